@@ -45,7 +45,7 @@ type Devices struct {
 
 func (e *Engine) newDevices() *Devices {
 	d := &Devices{
-		Links:       offlineLinks(e.Pipeline.Config.Agent, e.Pipeline.Config.Fleet),
+		Links:       offlineLinks(e.Pipeline.Config.Agent, e.Pipeline.Config.Fleet, e.Pipeline.Pins),
 		chain:       &check.Chain{},
 		concurrency: e.Pipeline.Config.Agent.Concurrency,
 		answers:     e.Loader.Answers,

@@ -39,11 +39,11 @@ func newOwner(a *Agent, consoleURL string) ownership.Owner {
 }
 
 // offlineLinks says who holds the links while this agent is not running.
-func offlineLinks(settings config.Agent, table *config.Fleet) ownership.Links {
+func offlineLinks(settings config.Agent, table *config.Fleet, pins map[string]string) ownership.Links {
 	if table == nil {
 		return ownership.AllLinks{}
 	}
-	return fleet.NewOffline(table, settings)
+	return fleet.NewOffline(table, settings, pins)
 }
 
 // OfflineLinks returns the [ownership.Links] of the pipeline in a file, for use while its agent is not running.
@@ -56,7 +56,7 @@ func OfflineLinks(path string, settings config.Agent) (ownership.Links, error) {
 	if len(mistakes) > 0 {
 		return nil, mistakes
 	}
-	return offlineLinks(settings, table), nil
+	return offlineLinks(settings, table, nil), nil
 }
 
 // CommandPeers returns the other agents that a command must ask, for the pipeline in a file. In a fleet, it reaches

@@ -29,6 +29,9 @@ func (v *view) findAlerts() map[string]fleetAlert {
 			add(config.MemberLost, name, fmt.Sprintf("the member %s has crashed, or cannot reach etcd; the others take its links", name))
 		}
 	}
+	for _, a := range v.pinAlerts() {
+		add(a.Name, a.Subject, a.Summary)
+	}
 	if groups := v.groupsByInputs(); len(groups) > 1 {
 		add(config.InputsDiffer, wholeFleet,
 			fmt.Sprintf("the members' inputs differ: %s; give them the same, and reload", strings.Join(groups, " and ")))
@@ -143,6 +146,8 @@ func resolution(key alert.Key) string {
 	switch key.Name {
 	case config.MemberLost:
 		return "the member " + key.Subject + " is back, or has been forgotten"
+	case config.PinnedMemberAbsent:
+		return "the member " + key.Subject + " is running, or no device is pinned to it any more"
 	case config.InputsDiffer:
 		return "the members that run have the same inputs"
 	case config.ClocksDiffer:

@@ -23,6 +23,8 @@ type card struct {
 	// Inputs is equal among members whose polled inputs are equal.
 	Inputs  string `json:"inputs"`
 	Leaving bool   `json:"leaving,omitempty"`
+	// PinnedTo lists the members that its pipeline pins links to.
+	PinnedTo []string `json:"pinned_to,omitempty"`
 	// Unfit says that it should have no share: its store cannot be written, or it keeps dropping out.
 	Unfit    bool     `json:"unfit,omitempty"`
 	Dropouts dropouts `json:"dropouts,omitzero"`

@@ -95,7 +95,7 @@ func (l *localLinks) setInputs(inputs ownership.Inputs, now time.Time) {
 	for i := range inputs.Devices {
 		d := &inputs.Devices[i]
 		link := ownership.LinkOf(d.Device)
-		next.add(link, d.Source.Input, d.Source.Device)
+		next.addDevice(d)
 		l.devices[link] = append(l.devices[link], d)
 	}
 
@@ -129,7 +129,7 @@ func (l *localLinks) reload(next ownership.Inputs, change ownership.Change, appl
 		key := ledger.KeyOf(d.Source)
 		switch {
 		case l.current.has(link):
-		case wasPolled[key]:
+		case wasPolled[key] && (d.Pin.Member == "" || d.Pin.Member == l.memberName):
 			l.setPolled(link, true)
 		default:
 			l.unrecordedSince[key] = now

@@ -160,7 +160,7 @@ func (m *member) run(ctx context.Context) {
 // resumeFallbackLinks polls the links that may have no other member while etcd cannot be used.
 func (m *member) resumeFallbackLinks(ctx context.Context) {
 	var resumed []handover
-	for link := range m.fallbackLinks {
+	for _, link := range m.local.topology().withoutEtcd(m.fallbackLinks, m.name()) {
 		resumed = append(resumed, handover{link: link})
 	}
 	m.local.take(ctx, resumed)

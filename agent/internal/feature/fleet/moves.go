@@ -23,6 +23,8 @@ type moves struct {
 	closeTaken     []string // close these, since another member has claimed them
 	updateDevices  []string // rewrite the claims of these, whose devices have changed
 	releaseRemoved []string // release these, since they have left its pipeline
+	releasePinned  []string // release these without polling them, since they are now pinned to another member
+	await          []string // note since when these pinned links wait for their member
 	deleteClaim    []string // delete the claims of these, which are in nobody's pipeline
 }
 
@@ -44,6 +46,8 @@ func (v *view) decideMoves(self selfState) moves {
 			if polled && (v.isAlive(holder) || leaving) {
 				m.closeTaken = append(m.closeTaken, link)
 			}
+		case !polled && !self.topology.allows(link, self.name):
+			m.releasePinned = append(m.releasePinned, link)
 		case !polled:
 			m.resume = append(m.resume, link)
 		case owners[link] != self.name:
@@ -52,6 +56,7 @@ func (v *view) decideMoves(self selfState) moves {
 			m.updateDevices = append(m.updateDevices, link)
 		}
 	}
+	m.await = v.linksToAwait(self)
 	m.releaseRemoved, m.deleteClaim = v.obsoleteClaims(links, self)
 	return m
 }
@@ -63,7 +68,8 @@ func (v *view) intendedOwners(links []string, self selfState) map[string]string 
 	holders := map[string]string{}
 	for _, link := range links {
 		holder := v.heldBy(link, self)
-		if holder == "" || v.isAlive(holder) && v.hasSameInputs(holder, self) {
+		isShared := holder == "" || v.isAlive(holder) && v.hasSameInputs(holder, self)
+		if isShared && self.topology.pins[link] == "" {
 			shared = append(shared, link)
 			holders[link] = holder
 		}
@@ -82,7 +88,11 @@ func (v *view) intendedOwners(links []string, self selfState) map[string]string 
 	if len(fit) > 0 {
 		candidates = fit
 	}
-	return assignLinks(shared, candidates, holders)
+	owners := assignLinks(shared, candidates, holders)
+	for link := range self.topology.pins {
+		owners[link] = v.pinnedOwner(link, self)
+	}
+	return owners
 }
 
 // obsoleteClaims returns the claimed links that are not in this member's pipeline: those
@@ -92,7 +102,9 @@ func (v *view) obsoleteClaims(links []string, self selfState) (held, unneeded []
 	// When a device's address changes, only the old link's claim says when it was last polled. So that claim is kept
 	// until every new link is claimed.
 	allClaimed := !slices.ContainsFunc(links, func(link string) bool { return v.claims[link].Holder == "" })
-	for link := range v.claims {
+	awaited := v.awaitedDevices(self.topology)
+	isAwaited := func(device uint32) bool { return awaited[device] }
+	for link, c := range v.claims {
 		if self.topology.has(link) {
 			continue
 		}
@@ -100,7 +112,7 @@ func (v *view) obsoleteClaims(links []string, self selfState) (held, unneeded []
 		switch {
 		case holder == self.name:
 			held = append(held, link)
-		case holder == "" && allAlike && allClaimed:
+		case holder == "" && allAlike && allClaimed && !slices.ContainsFunc(c.Devices, isAwaited):
 			unneeded = append(unneeded, link)
 		}
 	}

@@ -20,6 +20,8 @@ var errUnowned = errors.New("no member holds the link at the moment")
 type Offline struct {
 	fleet    *config.Fleet
 	settings config.Agent
+	// pins has the member of each link that is pinned.
+	pins map[string]string
 
 	mu       sync.Mutex
 	view     *view
@@ -27,20 +29,24 @@ type Offline struct {
 	loadedAt time.Time
 }
 
-// NewOffline returns the fleet of a pipeline with these [fleet] and [agent] tables.
-func NewOffline(fleet *config.Fleet, settings config.Agent) *Offline {
-	return &Offline{fleet: fleet, settings: settings}
+// NewOffline returns the fleet of a pipeline with these [fleet] and [agent] tables, and these pins by link.
+func NewOffline(fleet *config.Fleet, settings config.Agent, pins map[string]string) *Offline {
+	return &Offline{fleet: fleet, settings: settings, pins: pins}
 }
 
 // Holder returns the member through which a command reaches a link, or "" if nobody can have it open.
 func (o *Offline) Holder(link string) (string, error) {
 	v, trouble := o.cachedView()
-	if trouble != "" {
-		return "", fmt.Errorf("another member may have the link open, and etcd cannot say: %s", trouble)
-	}
 	holder, known := v.holder(link)
-	if holder != "" && holder != o.fleet.Member {
+	switch {
+	case holder != "" && holder != o.fleet.Member:
 		return holder, nil
+	case o.pins[link] == o.fleet.Member:
+		return "", nil
+	case o.pins[link] != "":
+		return o.pins[link], nil
+	case trouble != "":
+		return "", fmt.Errorf("another member may have the link open, and etcd cannot say: %s", trouble)
 	}
 	anotherRuns := slices.ContainsFunc(v.members(), func(name string) bool { return name != o.fleet.Member && v.isAlive(name) })
 	if known && anotherRuns {

@@ -103,6 +103,9 @@ func (o *Owner) Holder(link string) (string, error) {
 	if holder := o.member.holder(link); holder != "" && holder != o.member.name() {
 		return holder, nil
 	}
+	if t := o.local.topology(); !t.allows(link, o.member.name()) {
+		return t.pins[link], nil
+	}
 	if o.local.topology().has(link) {
 		return "", errUnowned
 	}

@@ -156,11 +156,14 @@ func (r *rebalancer) absenceAfter(c claim, link string, progresses map[string]pr
 	}
 
 	from := c.unrecordedFrom(r.session.topology.links[link].inputs, p)
-	return absence{from: from, reason: r.absenceReason(c)}, nil
+	return absence{from: from, reason: r.absenceReason(c, link)}, nil
 }
 
-func (r *rebalancer) absenceReason(c claim) string {
+func (r *rebalancer) absenceReason(c claim, link string) string {
+	pinnedTo := r.session.topology.pins[link]
 	switch {
+	case pinnedTo != "" && (c.Released || c.Holder == pinnedTo):
+		return pinAbsenceReason(pinnedTo)
 	case c.Released:
 		return fmt.Sprintf("the member %s had given the link up, and no other had taken it yet", c.Holder)
 	case c.Holder == r.member.name():
@@ -183,7 +186,9 @@ func (r *rebalancer) handOverLinks(links []string) error {
 				from = r.ownUnrecordedFrom(link)
 			}
 			releases = append(releases, r.newRelease(link, from))
-			m.fallbackLinks[link] = true
+			if !r.session.card.Leaving || r.session.topology.pins[link] == "" { // No member will take a pinned link.
+				m.fallbackLinks[link] = true
+			}
 		}
 		// After a failure the other links are still closed, and the next session resumes them.
 		if err == nil {
@@ -199,7 +204,14 @@ func (r *rebalancer) handOverLinks(links []string) error {
 
 // updateClaims brings the claims in line with the pipeline.
 func (r *rebalancer) updateClaims(next moves) error {
-	var changes []claimChange
+	changes := r.member.view.awaitingClaims(next.await, r.session.topology)
+	unpolled, err := r.describeHandovers(next.releasePinned)
+	if err != nil {
+		return err
+	}
+	for link, h := range unpolled {
+		changes = append(changes, r.newRelease(link, h.absence.from))
+	}
 	for _, link := range next.updateDevices {
 		changes = append(changes, r.newClaim(link, r.ownUnrecordedFrom(link)))
 	}
@@ -209,7 +221,7 @@ func (r *rebalancer) updateClaims(next moves) error {
 	for _, link := range next.deleteClaim {
 		changes = append(changes, claimChange{link: link, claim: claim{revision: r.member.view.claims[link].revision}})
 	}
-	_, err := r.writeClaims(changes)
+	_, err = r.writeClaims(changes)
 	return err
 }
 

@@ -29,6 +29,7 @@ func (s *session) describeMember() card {
 		contact:  m.contact(),
 		Inputs:   s.topology.inputs,
 		Leaving:  s.card.Leaving,
+		PinnedTo: s.topology.pinnedTo(),
 		Unfit:    m.isUnfit() || s.card.Dropouts.mustStandBack(m.now()),
 		Dropouts: s.card.Dropouts,
 	}

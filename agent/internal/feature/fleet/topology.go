@@ -2,8 +2,11 @@ package fleet
 
 import (
 	"hash/fnv"
+	"maps"
 	"slices"
 	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 )
 
 // topology lists the links of a pipeline, and what is on each. It does not change once it is made.
@@ -13,6 +16,8 @@ type topology struct {
 	// since is when the pipeline was loaded.
 	since time.Time
 	links map[string]*linkContents
+	// pins has the member of each link that is pinned.
+	pins map[string]string
 }
 
 // linkContents is what is on one link.
@@ -20,10 +25,14 @@ type linkContents struct {
 	inputs []string
 	// devices has a deviceHash for each.
 	devices []uint32
+	// settings has the devices themselves.
+	settings []*ownership.Device
+	// isLocal is set for a pinned link that is part of its member's machine.
+	isLocal bool
 }
 
 func newTopology(inputs string, since time.Time) *topology {
-	return &topology{inputs: inputs, since: since, links: map[string]*linkContents{}}
+	return &topology{inputs: inputs, since: since, links: map[string]*linkContents{}, pins: map[string]string{}}
 }
 
 // add puts a device on a link.
@@ -37,6 +46,39 @@ func (t *topology) add(link, input, device string) {
 	if !slices.Contains(contents.inputs, input) {
 		contents.inputs = append(contents.inputs, input)
 	}
+}
+
+// addDevice puts a device of the pipeline on its link.
+func (t *topology) addDevice(d *ownership.Device) {
+	link := ownership.LinkOf(d.Device)
+	t.add(link, d.Source.Input, d.Source.Device)
+	t.links[link].settings = append(t.links[link].settings, d)
+	if d.Pin.Member != "" {
+		t.pins[link] = d.Pin.Member
+		t.links[link].isLocal = d.Pin.Local
+	}
+}
+
+// allows reports whether a member may poll a link, as far as pins go.
+func (t *topology) allows(link, member string) bool {
+	return t.pins[link] == "" || t.pins[link] == member
+}
+
+// withoutEtcd returns the links that a member polls when it cannot ask etcd: those of its fallback links that no pin
+// keeps it from, and those that are part of its own machine.
+func (t *topology) withoutEtcd(fallback map[string]bool, member string) []string {
+	links := slices.DeleteFunc(slices.Collect(maps.Keys(fallback)), func(link string) bool { return !t.allows(link, member) })
+	for link, pinnedTo := range t.pins {
+		if pinnedTo == member && t.links[link].isLocal && !fallback[link] {
+			links = append(links, link)
+		}
+	}
+	return links
+}
+
+// pinnedTo lists the members that links are pinned to, in order.
+func (t *topology) pinnedTo() []string {
+	return slices.Compact(slices.Sorted(maps.Values(t.pins)))
 }
 
 func (t *topology) has(link string) bool { return t.links[link] != nil }

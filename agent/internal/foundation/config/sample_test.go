@@ -17,7 +17,7 @@ func TestSamplesLoad(t *testing.T) {
 }
 
 func TestSamplesLoadWithEveryKeySwitchedOn(t *testing.T) {
-	writeFiles(t, "p.toml", regexp.MustCompile(`(?m)^# `).ReplaceAllString(samples(), ""), "devices.csv", "name,address\nlisted,x")
+	writeFiles(t, "p.toml", inFleet+regexp.MustCompile(`(?m)^# `).ReplaceAllString(samples(), ""), "devices.csv", "name,address\nlisted,x")
 	printed := func(*ListCommand, string) (List, error) { return List{Text: []byte("name,address\nprinted,x")}, nil }
 	c, mistakes := Load("p.toml", vocabulary, printed, catalog)
 	if len(mistakes) > 0 {

@@ -1,0 +1,151 @@
+package fleet
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// A pinned link is polled by its member or by nobody. This file accounts for the time in which it is nobody.
+
+// pinnedOwner returns who should hold a pinned link, or "" for nobody. While the pin's member runs with other inputs,
+// it may not know of the pin yet, so the link stays where it is.
+func (v *view) pinnedOwner(link string, self selfState) string {
+	member := self.topology.pins[link]
+	if !v.isAlive(member) || v.cards[member].Leaving {
+		return ""
+	}
+	if !v.hasSameInputs(member, self) && self.polled[link] && !v.cards[self.name].Leaving {
+		return self.name
+	}
+	return member
+}
+
+// linksToAwait lists the pinned links that have no claim, and no member to make one.
+func (v *view) linksToAwait(self selfState) []string {
+	if self.justJoined {
+		return nil
+	}
+	var links []string
+	for link, member := range self.topology.pins {
+		if v.claims[link].Holder == "" && !v.isAlive(member) {
+			links = append(links, link)
+		}
+	}
+	slices.Sort(links)
+	return links
+}
+
+// awaitingClaims returns a released claim for each of the links, which says since when its slots are due. It leaves out
+// the devices that have come from another link, since that link's claim says it for them.
+func (v *view) awaitingClaims(links []string, t *topology) []claimChange {
+	if len(links) == 0 {
+		return nil
+	}
+	former := v.formerClaims(t)
+	var changes []claimChange
+	for _, link := range links {
+		devices := slices.DeleteFunc(slices.Clone(t.links[link].devices), func(device uint32) bool {
+			return former[device].Holder != ""
+		})
+		awaiting := claim{Holder: t.pins[link], From: t.since.UTC(), Released: true, Devices: devices}
+		changes = append(changes, claimChange{link: link, claim: awaiting})
+	}
+	return changes
+}
+
+// awaitedDevices returns the hashes of the pinned devices that the claim of their link does not cover yet.
+func (v *view) awaitedDevices(t *topology) map[uint32]bool {
+	awaited := map[uint32]bool{}
+	for link := range t.pins {
+		for _, device := range t.links[link].devices {
+			if !slices.Contains(v.claims[link].Devices, device) {
+				awaited[device] = true
+			}
+		}
+	}
+	return awaited
+}
+
+// pinLapses returns the slots of pinned links that nobody polls. Whoever takes such a link stores them as an outage.
+// progressOf returns what a member last said that it had stored.
+func (v *view) pinLapses(t *topology, isPolled func(link string) bool, progressOf func(member string) progress, now time.Time) []gaps.Lapse {
+	if len(t.pins) == 0 {
+		return nil
+	}
+	former := v.formerClaims(t)
+	var lapses []gaps.Lapse
+	for link, member := range t.pins {
+		if v.isInForce(v.claims[link]) || isPolled(link) {
+			continue
+		}
+		contents := t.links[link]
+		for _, d := range contents.settings {
+			last, known := v.lastClaimOf(deviceHash(d.Source.Input, d.Source.Device), link, former, t)
+			if !known || v.isInForce(last) {
+				continue
+			}
+			schedule := clock.Of(d.Source)
+			outage := &sdk.Outage{
+				Source:  d.Source,
+				From:    schedule.Ceil(last.unrecordedFrom(contents.inputs, progressOf(last.Holder))),
+				To:      schedule.FirstToPoll(now),
+				Quality: sdk.BadOutOfService,
+				Reason:  pinAbsenceReason(member),
+			}
+			if outage.From.Before(outage.To) {
+				lapses = append(lapses, lapseOf(outage))
+			}
+		}
+	}
+	return lapses
+}
+
+// lastClaimOf returns the claim that says since when a device has not been polled. It reports false for a device that
+// was added to its link after that link's last claim.
+func (v *view) lastClaimOf(device uint32, link string, former map[uint32]claim, t *topology) (claim, bool) {
+	current, isClaimed := v.claims[link]
+	if slices.Contains(current.Devices, device) {
+		return current, true
+	}
+	if old, hasMoved := former[device]; hasMoved {
+		return old, true
+	}
+	return claim{From: t.since, Released: true}, !isClaimed
+}
+
+func pinAbsenceReason(member string) string {
+	return fmt.Sprintf("it is pinned to the member %s, which was not polling it", member)
+}
+
+// pinAlerts returns an alert for each name that a running member has pinned links to, and that is not running itself.
+func (v *view) pinAlerts() []fleetAlert {
+	absent := map[string]bool{}
+	for name := range v.alive {
+		for _, member := range v.cards[name].PinnedTo {
+			absent[member] = !v.isAlive(member)
+		}
+	}
+	var alerts []fleetAlert
+	for _, member := range slices.Sorted(maps.Keys(absent)) {
+		if absent[member] {
+			summary := "nobody polls the devices that are pinned to " + v.describeAbsent(member)
+			alerts = append(alerts, fleetAlert{Name: config.PinnedMemberAbsent, Subject: member, Summary: summary})
+		}
+	}
+	return alerts
+}
+
+// describeAbsent says why a pin's member does not poll its links.
+func (v *view) describeAbsent(member string) string {
+	if _, isMember := v.cards[member]; !isMember {
+		return fmt.Sprintf("%q, which is no member of the fleet; start it, or correct `member` and reload", member)
+	}
+	return fmt.Sprintf("the member %s, which is not running", member)
+}
