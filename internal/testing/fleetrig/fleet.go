@@ -25,6 +25,8 @@ type Config struct {
 	Meters, Logged int
 	// Gateways are transparent RTU gateways with a meter each, in the input "serial".
 	Gateways int
+	// NoRatios gives all meters the same counter, for a release that has no `multiplier`.
+	NoRatios bool
 	// Interval is a second by default.
 	Interval time.Duration
 	// Extra is added at the end of every member's pipeline, and Fleet to its [fleet] table.

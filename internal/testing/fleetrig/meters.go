@@ -21,7 +21,7 @@ const (
 const (
 	// The two points take a request each, whose answers have the same length. So on a serial line, one answer can pass
 	// for the other.
-	energyPoint = `{ name = "energy", register = "holding:10", type = "uint32", counter = true, ratio = "ct_pt" }`
+	energyPoint = `{ name = "energy", register = "holding:10", type = "uint32", counter = true }`
 	serialPoint = `{ name = "serial", register = "holding:200", type = "uint32" }`
 	serialAt    = 200
 
@@ -42,12 +42,13 @@ type Meter struct {
 	// Gateway is nil unless the meter is behind one.
 	Gateway *Gateway
 
-	relay   *relay.Relay
-	history string
+	multiplier int
+	relay      *relay.Relay
+	history    string
 }
 
 // Energy returns the meter's counter at a time.
-func (m *Meter) Energy(at time.Time) float64 { return float64(at.Unix()) * float64(m.Number) }
+func (m *Meter) Energy(at time.Time) float64 { return float64(at.Unix()) * float64(m.multiplier) }
 
 // Meter returns the meter of a name, or nil.
 func (f *Fleet) Meter(name string) *Meter {
@@ -90,17 +91,31 @@ func (f *Fleet) startPlant(config plant.Config) []*plant.Device {
 func (f *Fleet) addMeter(input string, device *plant.Device, address string) *Meter {
 	number := len(f.Meters) + 1
 	device.Pin(plant.Holding, serialAt, 0, uint16(number))
-	meter := &Meter{Device: device, Name: fmt.Sprint("m", number), Number: number, Input: input, relay: f.newRelay(address)}
+	meter := &Meter{
+		Device:     device,
+		Name:       fmt.Sprint("m", number),
+		Number:     number,
+		Input:      input,
+		multiplier: number,
+		relay:      f.newRelay(address),
+	}
+	if f.Config.NoRatios {
+		meter.multiplier = 1
+	}
 	f.Meters = append(f.Meters, meter)
 	return meter
 }
 
 // inputs returns the pipeline's tables for the meters.
 func (f *Fleet) inputs() string {
-	bothPoints := fmt.Sprintf("points = [%s, %s]\n", energyPoint, serialPoint)
+	energy := energyPoint
+	if !f.Config.NoRatios {
+		energy = strings.Replace(energy, " }", `, ratio = "ct_pt" }`, 1)
+	}
+	bothPoints := fmt.Sprintf("points = [%s, %s]\n", energy, serialPoint)
 	return f.input(PlainInput, bothPoints) +
 		f.input(SerialInput, "framing = \"rtu\"\n"+bothPoints) +
-		f.input(LoggedInput, fmt.Sprintf("points = [%s]\n", energyPoint))
+		f.input(LoggedInput, fmt.Sprintf("points = [%s]\n", energy))
 }
 
 // input returns "" for an input with no meters.
@@ -108,10 +123,15 @@ func (f *Fleet) input(name, settings string) string {
 	var devices strings.Builder
 	var history string
 	for _, meter := range f.Meters {
-		if meter.Input == name {
-			fmt.Fprintf(&devices, "  { name = %q, address = %q, multiplier = %d },\n", meter.Name, meter.relay.Address(), meter.Number)
-			history = meter.history
+		if meter.Input != name {
+			continue
 		}
+		fmt.Fprintf(&devices, "  { name = %q, address = %q", meter.Name, meter.relay.Address())
+		if !f.Config.NoRatios {
+			fmt.Fprintf(&devices, ", multiplier = %d", meter.multiplier)
+		}
+		devices.WriteString(" },\n")
+		history = meter.history
 	}
 	if devices.Len() == 0 {
 		return ""
