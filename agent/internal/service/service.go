@@ -53,6 +53,7 @@ type Service struct {
 func New(daemon *engine.Daemon) *Service {
 	s := NewOffline(daemon.Agent)
 	s.daemon = daemon
+	daemon.Agent.Alerts.UseAllStores(view.AllSlots{Site: s.site})
 	describeAccess(s, &api.Vitals{}) // This creates the token and certificate files before a client looks for them.
 	return s
 }

@@ -30,7 +30,7 @@ func (s Site) Gaps(ctx context.Context, query Query) (Gaps, error) {
 	nobodyCollects := agent.stopped() && !s.Peers.Roster().MayHaveOthers()
 	result := Gaps{EndsAtStop: nobodyCollects && query.Period == Period{}}
 	err = s.Folder.Read(func(reader *store.Reader) error {
-		counter, err := s.Folder.newSlotCounter(agent, reader, request, peers)
+		counter, err := s.Folder.newSlotCounter(ctx, agent, reader, request, peers)
 		if err != nil {
 			return err
 		}

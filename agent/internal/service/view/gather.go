@@ -101,7 +101,7 @@ func (f Folder) Tracks(ctx context.Context, request PartRequest) (Part, error) {
 
 // readTracks leaves out the slots since the agent stopped, since another member may have them.
 func (f Folder) readTracks(ctx context.Context, reader *store.Reader, request PartRequest) (Part, error) {
-	counter, err := f.newSlotCounter(f.askAgent(ctx), reader, request, Part{mayHaveTakenOver: true})
+	counter, err := f.newSlotCounter(ctx, f.askAgent(ctx), reader, request, Part{mayHaveTakenOver: true})
 	if err != nil {
 		return Part{}, err
 	}
@@ -177,9 +177,8 @@ func (s Site) gather(ctx context.Context, stores *peer.Stores, question peer.Que
 	for _, answer := range peer.AskStores(ctx, stores, question) {
 		part := answer.Value
 		if answer.Place.Copy != nil {
-			// A copy's roll says what its member polled once, and not what anybody polls now.
-			for i := range part.Tracks {
-				part.Tracks[i].Due = time.Time{}
+			for i, track := range part.Tracks {
+				part.Tracks[i] = track.AsCopy()
 			}
 		}
 		joined.Names = joined.Names.with(part.Names)

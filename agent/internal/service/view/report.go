@@ -135,7 +135,7 @@ func (j reportJob) countSlots(
 ) (map[ledger.Key]*completeness.Slots, error) {
 	needed := j.needed.widenedForReport()
 	needed.Selection = withLaterNames(needed.Selection, corrections)
-	counter, err := j.folder.newSlotCounter(j.folder.askAgent(ctx), reader, needed, j.peers)
+	counter, err := j.folder.newSlotCounter(ctx, j.folder.askAgent(ctx), reader, needed, j.peers)
 	if err != nil {
 		return nil, err
 	}

@@ -98,7 +98,7 @@ func (s Site) RollCall(ctx context.Context, query RollQuery) (RollCall, error) {
 	}
 	var roll RollCall
 	err = s.Folder.Read(func(reader *store.Reader) error {
-		counter, err := s.Folder.newSlotCounter(agent, reader, request, peers)
+		counter, err := s.Folder.newSlotCounter(ctx, agent, reader, request, peers)
 		if err != nil {
 			return err
 		}

@@ -1,7 +1,9 @@
 package view
 
 import (
+	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
@@ -27,7 +29,7 @@ type slotCounter struct {
 }
 
 func (f Folder) newSlotCounter(
-	agent agentState, reader *store.Reader, request PartRequest, peers Part,
+	ctx context.Context, agent agentState, reader *store.Reader, request PartRequest, peers Part,
 ) (*slotCounter, error) {
 	counter := &slotCounter{agent: agent, peers: peers}
 	stored, err := f.loadCorrections(reader)
@@ -55,7 +57,28 @@ func (f Folder) newSlotCounter(
 	if len(request.Points) > 0 {
 		counter.query.Point = config.Select(request.Points...).Match
 	}
+	counter.query.Fleet = &completeness.Fleet{InPipeline: f.inPipeline(ctx, counter.query)}
+	for _, absent := range peers.unreachable {
+		counter.query.Fleet.Absent = append(counter.query.Fleet.Absent, absent.Member)
+	}
 	return counter, nil
+}
+
+// inPipeline returns a test for devices by their present names. It reads the pipeline only when it is first called.
+func (f Folder) inPipeline(ctx context.Context, query completeness.Query) func(ledger.Key) bool {
+	load := sync.OnceValues(func() (map[ledger.Key]bool, error) {
+		sources, err := f.Sources(ctx)
+		keys := make(map[ledger.Key]bool, len(sources))
+		for _, source := range sources {
+			keys[query.Corrections.NameAt(ledger.KeyOf(source), query.Now)] = true
+		}
+		return keys, err
+	})
+	return func(key ledger.Key) bool {
+		keys, err := load()
+		// In doubt the device counts as due, so that no gap is hidden.
+		return err != nil || keys[key]
+	}
 }
 
 func isLostCorrections(err error) bool {

@@ -41,6 +41,7 @@ type deviceState struct {
 	downAfterPolls int
 	ignored        bool
 	released       bool // until its next reading
+	heldElsewhere  bool // until its next reading
 
 	failures int // in a row
 	// graceFailures is how many further failures do not count, because its link has only just come back.
@@ -212,7 +213,12 @@ func (c *deviceChecker) observe(records []sdk.Record) {
 
 func (c *deviceChecker) checkReading(d *deviceState, reading *sdk.Reading) {
 	c.readingNumber++
+	if d.released || d.heldElsewhere {
+		// The device has come from another member, which may have missed slots.
+		d.countBadRecord()
+	}
 	d.released = false
+	d.heldElsewhere = false
 	if reading.Flags&sdk.ClockSuspect == 0 {
 		c.clockTrusted = true
 	}

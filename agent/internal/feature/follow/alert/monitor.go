@@ -85,7 +85,7 @@ func open(s *store.Store, o Options) (*Monitor, error) {
 		log:          o.Log,
 		devices:      devices,
 		health:       healthChecker{board: board},
-		completeness: completenessChecker{store: s, devices: devices},
+		completeness: completenessChecker{store: s, devices: devices, fleet: fleetMeasurer{finished: make(chan fleetRound, 1)}},
 		events:       newEventChecker(board, s, ends),
 		// Recovery looks back half as far as the history, so the history has every alert that the recovered events have
 		// already raised.
@@ -129,6 +129,8 @@ func (m *Monitor) Run(ctx context.Context, interval time.Duration, vitals Vitals
 		var checkErr error
 		select {
 		case <-m.outbox.added:
+		case round := <-m.completeness.fleet.finished:
+			checkErr = m.finishRound(round)
 		case <-ctx.Done():
 		case <-timer.C:
 			if interval > 0 {
@@ -148,6 +150,7 @@ func (m *Monitor) stop() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	defer m.events.consumer.Close()
+	m.completeness.fleet.stop()
 	checkErr := m.events.check(m.clock.Now())
 	storeErr := m.storeEvents()
 	m.logFailure(errors.Join(checkErr, storeErr))
