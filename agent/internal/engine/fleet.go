@@ -35,6 +35,7 @@ func newOwner(a *Agent, consoleURL string) ownership.Owner {
 		Alerts:      a.Alerts,
 		Clock:       a.Clock,
 		Log:         a.Log,
+		Earliest:    a.ClockGuard.Earliest,
 	})
 }
 

@@ -129,6 +129,8 @@ func (e *etcd) apply(v *view, kv *mvccpb.KeyValue, deleted bool) error {
 		err = updateEntry(v.cards, key[len(cardKeys):], card{revision: kv.ModRevision}, kv.Value, deleted)
 	case strings.HasPrefix(key, aliveKeys):
 		err = updateEntry(v.alive, key[len(aliveKeys):], presence{}, kv.Value, deleted)
+	case strings.HasPrefix(key, forgottenKeys):
+		err = updateEntry(v.forgotten, key[len(forgottenKeys):], time.Time{}, kv.Value, deleted)
 	case strings.HasPrefix(key, alertKeys):
 		err = updateEntry(v.raised, key[len(alertKeys):], fleetAlert{revision: kv.ModRevision}, kv.Value, deleted)
 	case strings.HasPrefix(key, claimKeys):

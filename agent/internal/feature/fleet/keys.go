@@ -13,6 +13,8 @@ const (
 	claimKeys    = watchedKeys + "links/"
 	alertKeys    = watchedKeys + "alerts/"
 	progressKeys = "progress/"
+	// forgottenKeys has, for each member that has been forgotten, the value of Joined on its last card.
+	forgottenKeys = watchedKeys + "forgotten/"
 )
 
 // card is what a member publishes about itself in etcd. It stays when the member stops, so that the others can name a
@@ -28,6 +30,8 @@ type card struct {
 	// Unfit says that it should have no share: its store cannot be written, or it keeps dropping out.
 	Unfit    bool     `json:"unfit,omitempty"`
 	Dropouts dropouts `json:"dropouts,omitzero"`
+	// Joined is when it got its lease. It tells a member that was forgotten from one that has joined again since.
+	Joined time.Time `json:"joined,omitzero"`
 
 	// revision is etcd's.
 	revision int64
@@ -49,6 +53,8 @@ type claim struct {
 	// Devices has the hashes of the devices that the holder has on the link.
 	// A device that is not among them is new, and has missed nothing.
 	Devices []uint32 `json:"devices"`
+	// Since has the start of each device's tenure in Unix milliseconds, or 0. See [tenures].
+	Since []int64 `json:"since,omitempty"`
 
 	// revision is etcd's, and 0 for a link that has no claim.
 	revision int64

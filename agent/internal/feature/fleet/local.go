@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
@@ -26,6 +27,14 @@ type localLinks struct {
 	clock      clock.Clock
 	log        *slog.Logger
 	pending    *pendingOutages
+	unchecked  *uncheckedOutages
+	tenures    *tenures
+	// earliest is a time before which the clock cannot be right.
+	earliest time.Time
+	// takes counts the times that links were taken.
+	takes atomic.Int64
+	// lastRecord is the latest slot that the store had at the start.
+	lastRecord time.Time
 
 	// changing is held for the whole of a change of links, or of a reload. It guards the fields down to mu.
 	changing sync.Mutex
@@ -57,6 +66,9 @@ func newLocalLinks(options Options) *localLinks {
 		clock:           options.Clock,
 		log:             options.Log,
 		pending:         newPendingOutages(options.Clock),
+		unchecked:       newUncheckedOutages(),
+		tenures:         newTenures(),
+		earliest:        options.Earliest,
 		firstSlots:      map[int]time.Time{},
 		released:        map[string]bool{},
 		unrecordedSince: map[ledger.Key]time.Time{},
@@ -69,6 +81,7 @@ func (l *localLinks) begin(inputs ownership.Inputs) ([]string, error) {
 	now := l.clock.Now()
 	l.setInputs(inputs, now)
 	err := l.store.Readings.LockLedger(func(led *ledger.Ledger) error {
+		l.lastRecord = led.LastSlot(now)
 		roll, err := led.Roll(now)
 		for _, state := range roll {
 			l.unrecordedSince[state.Key] = state.Due
@@ -80,7 +93,8 @@ func (l *localLinks) begin(inputs ownership.Inputs) ([]string, error) {
 	}
 	var lastPolled []string
 	for _, d := range inputs.Devices {
-		if _, ok := l.unrecordedSince[ledger.KeyOf(d.Source)]; ok {
+		if due, ok := l.unrecordedSince[ledger.KeyOf(d.Source)]; ok {
+			l.tenures.noteDueAtStop(d.Source, due)
 			lastPolled = append(lastPolled, ownership.LinkOf(d.Device))
 		}
 	}
@@ -98,6 +112,8 @@ func (l *localLinks) setInputs(inputs ownership.Inputs, now time.Time) {
 		next.addDevice(d)
 		l.devices[link] = append(l.devices[link], d)
 	}
+
+	l.tenures.setDevices(l.devices)
 
 	hasLeft := func(link string, _ bool) bool { return !next.has(link) }
 	maps.DeleteFunc(l.released, hasLeft)
@@ -147,6 +163,13 @@ func (l *localLinks) reload(next ownership.Inputs, change ownership.Change, appl
 		return err
 	}
 	maps.Copy(l.firstSlots, applied.FirstSlots)
+	for _, d := range polledHere.Added {
+		// A device that must be prepared again, or that comes from another member, skips slots that nobody owes.
+		first := l.firstSlots[d.ID]
+		if (!wasPolled[ledger.KeyOf(d.Source)] || d.Lead > 0) && !first.Before(l.earliest) {
+			l.tenures.begin(d.Source, first)
+		}
+	}
 	l.enroll()
 	return nil
 }
@@ -187,7 +210,7 @@ func (l *localLinks) enroll() {
 			continue
 		}
 		for _, d := range l.devices[link] {
-			roll = append(roll, ledger.Enrollment{Source: d.Source, First: l.firstSlots[d.ID]})
+			roll = append(roll, ledger.Enrollment{Source: d.Source, First: l.firstSlots[d.ID], Since: l.tenures.of(d.Source)})
 		}
 	}
 	l.logStoreError(l.store.Readings.Enroll(roll))
@@ -245,7 +268,9 @@ func (l *localLinks) dueSlots() map[string]time.Time {
 	l.changing.Lock()
 	defer l.changing.Unlock()
 	devices := l.devicesOn(slices.Collect(maps.Keys(l.polled)))
-	return l.firstUnstored(devices, func(d *ownership.Device) string { return d.Source.Input })
+	due := l.firstUnstored(devices, func(d *ownership.Device) string { return d.Source.Input })
+	l.unchecked.holdBack(due)
+	return due
 }
 
 // firstUnstored returns, for each group of devices, the first slot that one of them has no

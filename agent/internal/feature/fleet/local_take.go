@@ -16,15 +16,20 @@ import (
 // A long interval allows more; see [clock.Schedule.FirstToPoll].
 const lateStart = 10 * time.Second
 
-// take starts to poll those of the links that are not polled yet, and stores an outage for each device's slots that no
-// member has polled.
+// takeOverTime is well over the time in which the members notice that one has died, or that etcd has.
+const takeOverTime = 4 * leaseTTL
+
+const notTakenYet = "no member of the fleet had taken the link yet"
+
+// take starts to poll those of the links that are not polled yet, and has the [recorder] store an outage for each
+// device's slots that no member has polled.
 func (l *localLinks) take(ctx context.Context, handovers []handover) {
 	l.changing.Lock()
 	defer l.changing.Unlock()
 	now := l.clock.Now()
 
 	var added []poll.Device
-	var outages []sdk.Record
+	var outages []*uncheckedOutage
 	for _, h := range handovers {
 		for _, d := range l.devices[h.link] {
 			missed := l.absenceOf(d, h)
@@ -36,20 +41,42 @@ func (l *localLinks) take(ctx context.Context, handovers []handover) {
 			if !l.polled[h.link] {
 				added = append(added, l.schedule(d, missed.from, now))
 			}
-			if outage := l.outageBeforeFirstSlot(d, missed); outage != nil {
-				outages = append(outages, outage)
+			l.beginTenure(d, missed)
+			// With its store, this member has lost the knowledge of when it stopped. So the slots since then are lost
+			// ones like those before.
+			if outage := l.outageBeforeFirstSlot(d, missed); outage != nil && !h.storeLost {
+				outages = append(outages, &uncheckedOutage{Outage: outage})
 			}
 		}
 	}
 
+	// The outages show as lapses before the roll says that their slots are due, so that they never look lost.
+	l.unchecked.add(outages)
 	if len(added) > 0 {
-		if err := l.startPolling(ctx, handovers, added); err != nil {
-			// The poller refuses a change only when the agent is stopping.
-			return
-		}
+		// The poller refuses a change only when the agent is stopping.
+		_ = l.startPolling(ctx, handovers, added)
+		l.takes.Add(1)
 	}
-	// The store removes from an outage the slots that already have records.
-	l.logStoreError(l.store.Readings.Append(outages))
+}
+
+// beginTenure gives a device a tenure unless it has one. That begins with the first slot that will have a record.
+func (l *localLinks) beginTenure(d *ownership.Device, missed absence) {
+	first := l.firstSlots[d.ID]
+	if !missed.from.IsZero() && !missed.from.Before(l.earliest) && missed.from.Before(first) {
+		first = clock.Of(d.Source).Ceil(missed.from)
+	}
+	if l.tenures.of(d.Source).IsZero() && !first.Before(l.earliest) {
+		l.tenures.begin(d.Source, first)
+	}
+}
+
+func (l *localLinks) recordDowntime(downtimes []forgottenDowntime) {
+	var outages []*uncheckedOutage
+	for _, d := range downtimes {
+		outage := &sdk.Outage{Source: d.source, From: d.from, To: d.to, Quality: sdk.BadOutOfService, Reason: notTakenYet}
+		outages = append(outages, &uncheckedOutage{Outage: outage, onlyIfNotTakenOver: true})
+	}
+	l.unchecked.add(outages)
 }
 
 // absenceOf says since when no member has polled one device of a link.
@@ -59,12 +86,25 @@ func (l *localLinks) absenceOf(d *ownership.Device, h handover) absence {
 		return missed
 	}
 	if h.unclaimed {
-		return absence{from: l.unrecordedSince[ledger.KeyOf(d.Source)], reason: "no member of the fleet had taken the link yet"}
+		from, ok := l.unrecordedSince[ledger.KeyOf(d.Source)]
+		if !ok && !l.polled[h.link] {
+			from = unwatchedFrom(clock.Of(d.Source), l.tenures.of(d.Source), h.unwatchedSince)
+		}
+		return absence{from: from, reason: notTakenYet}
 	}
 	if slices.Contains(h.devices, device) {
 		return h.absence
 	}
 	return absence{}
+}
+
+// unwatchedFrom returns the earliest slot that a device can have missed when etcd has lost its link's claim. Until
+// unwatchedSince, this member would have seen the link's holder fail. The result is zero for a device without a tenure.
+func unwatchedFrom(schedule clock.Schedule, tenure, unwatchedSince time.Time) time.Time {
+	if tenure.IsZero() || unwatchedSince.Add(-takeOverTime).Before(tenure) {
+		return tenure
+	}
+	return schedule.Slot(unwatchedSince.Add(-takeOverTime))
 }
 
 // schedule picks the first slot of a device that no member has polled since absentSince.

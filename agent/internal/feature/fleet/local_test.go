@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -184,6 +185,8 @@ func (s *site) take(from time.Time) {
 		absence: absence{from: from, reason: "the member b was lost"},
 	}
 	s.local.take(context.Background(), []handover{h})
+	alone := &recorder{local: s.local, peers: peer.Alone{}}
+	alone.recordUnpolled(context.Background(), checkTimeout, false)
 }
 
 func (s *site) release() {

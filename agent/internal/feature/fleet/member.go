@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,6 +35,8 @@ type localAgent interface {
 	// dueSlots returns, for each input, the first slot that some polled device has no stored
 	// record for. It returns nil while the store cannot be written.
 	dueSlots() map[string]time.Time
+	// recordDowntime stores the parts of some downtimes in which no other member had taken over.
+	recordDowntime(downtimes []forgottenDowntime)
 	// setAlerts says which of the fleet's alerts this member must have firing.
 	setAlerts(firing []fleetAlert)
 }
@@ -46,6 +46,10 @@ type handover struct {
 	link string
 	// unclaimed says that etcd has no claim for the link.
 	unclaimed bool
+	// unwatchedSince is as in [savedState].
+	unwatchedSince time.Time
+	// storeLost says that this member held the link until it lost its data folder.
+	storeLost bool
 	// devices has the hashes of the devices that the absence applies to. Without etcd they are not known.
 	devices []uint32
 	absence absence
@@ -68,6 +72,9 @@ type memberOptions struct {
 	local   localAgent
 	// lastPolled has the links to resume without etcd, if the data folder has no saved state of a member yet.
 	lastPolled []string
+	// lastRecord is the latest slot in the store at the start.
+	lastRecord time.Time
+	tenures    *tenures
 	now        func() time.Time
 	log        *slog.Logger
 }
@@ -81,6 +88,8 @@ type member struct {
 	wakeUp     chan struct{}
 	everJoined bool
 	saved      savedState
+	// hasNewFolder says that the data folder is empty or a backup, and that no claim of this run has been made yet.
+	hasNewFolder bool
 	// progress is from the last heartbeat at which the store could be written.
 	progress progress
 	// failedHeartbeats counts the heartbeats since then.
@@ -105,6 +114,7 @@ func newMember(options memberOptions) *member {
 		options.log.Warn("cannot read which links this member last held; it goes by the store's last devices",
 			"file", savedStateFile, "error", err)
 	}
+	hasNewFolder := saved.Folder == "" && err == nil
 	if saved.Folder == "" {
 		saved.Folder = rand.Text()
 		saved.Held = options.lastPolled
@@ -114,6 +124,7 @@ func newMember(options memberOptions) *member {
 		runID:         rand.Text(),
 		wakeUp:        make(chan struct{}, 1),
 		saved:         saved,
+		hasNewFolder:  hasNewFolder,
 		fallbackLinks: map[string]bool{},
 		view:          saved.view(),
 		trouble:       notReachedYet,
@@ -121,6 +132,7 @@ func newMember(options memberOptions) *member {
 	for _, link := range saved.Held {
 		m.fallbackLinks[link] = true
 	}
+	m.noteUnwatched(options.lastRecord)
 	m.writeSavedState()
 	return m
 }
@@ -139,6 +151,9 @@ func (m *member) run(ctx context.Context) {
 			return
 		}
 
+		if m.everJoined {
+			m.noteUnwatched(m.now())
+		}
 		m.resumeFallbackLinks(context.WithoutCancel(ctx))
 		previous := m.setTrouble(err.Error())
 		if previous == "" || previous == notReachedYet {
@@ -187,22 +202,6 @@ func (m *member) setTrouble(trouble string) (previous string) {
 // isUnfit reports whether the store has been failing for as long as a lease lasts.
 func (m *member) isUnfit() bool {
 	return m.failedHeartbeats >= int(leaseTTL/heartbeatInterval)
-}
-
-// saveState saves the links that are polled, and who the members are.
-func (m *member) saveState() {
-	m.saved.Held = slices.Sorted(maps.Keys(m.local.polledLinks()))
-	m.saved.Members = nil
-	for _, name := range m.view.members() {
-		m.saved.Members = append(m.saved.Members, card{Name: name, contact: m.view.cards[name].contact})
-	}
-	m.writeSavedState()
-}
-
-func (m *member) writeSavedState() {
-	if err := m.saved.save(m.dataDir); err != nil {
-		m.log.Error("cannot save which links this member holds, for a start without etcd", "error", err)
-	}
 }
 
 func (m *member) roster() peer.Roster {

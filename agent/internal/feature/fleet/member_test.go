@@ -43,6 +43,8 @@ func (a *fakeAgent) topology() *topology { return a.top }
 
 func (a *fakeAgent) confirm(func(string) bool, time.Time) {}
 
+func (a *fakeAgent) recordDowntime([]forgottenDowntime) {}
+
 func (a *fakeAgent) setAlerts(firing []fleetAlert) {
 	a.locked(func() { a.firing = firing })
 }
@@ -101,6 +103,7 @@ func startMemberWith(t *testing.T, c config.Fleet, name string, top *topology, a
 		dataDir: t.TempDir(),
 		contact: func() contact { return contact{} },
 		local:   a,
+		tenures: newTenures(),
 		now:     func() time.Time { return time.Now().Add(ahead) },
 		log:     slog.New(slog.DiscardHandler),
 	})

@@ -82,6 +82,9 @@ func (o *Offline) cachedView() (v *view, trouble string) {
 		return o.view, o.trouble
 	}
 	err := withView(o.fleet, o.settings.Site, func(_ *etcd, v *view) error {
+		// If etcd has been wiped, only the saved state knows the members. It is no help if it cannot be read.
+		saved, _ := loadSavedState(o.settings.DataDir)
+		saved.repairsOf(v).applyTo(v)
 		o.view = v
 		o.trouble = ""
 		return nil
@@ -121,7 +124,8 @@ func Forget(fleet *config.Fleet, site, member string) error {
 		}
 
 		ifNotRunning := e.ifUnchanged(aliveKeys+member, 0)
-		response, err := e.commit(context.Background(), ifNotRunning, e.deleteOp(cardKeys+member), e.deleteOp(progressKeys+member))
+		response, err := e.commit(context.Background(), ifNotRunning,
+			e.deleteOp(cardKeys+member), e.deleteOp(progressKeys+member), e.putOp(forgottenKeys+member, v.cards[member].Joined))
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,9 @@ package fleet
 import (
 	"context"
 	"log/slog"
+	"slices"
+	"sync"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
@@ -28,6 +31,8 @@ type Options struct {
 	Alerts      *alert.Monitor
 	Clock       clock.Clock
 	Log         *slog.Logger
+	// Earliest is a time before which the clock cannot be right.
+	Earliest time.Time
 }
 
 // Poller is the agent's polling, which a member changes as it takes and releases links.
@@ -60,11 +65,14 @@ func NewOwner(options Options) *Owner {
 // Begin starts the store with an empty roll, and returns no devices. Only etcd can tell whether the time since the last
 // run is downtime, or whether another member polled the devices then.
 func (o *Owner) Begin(inputs ownership.Inputs) ([]poll.Device, error) {
+	settings := o.options.Settings()
+	if err := o.local.tenures.load(settings.DataDir); err != nil {
+		o.options.Log.Warn("cannot read since when the fleet has had its devices; it goes by etcd", "file", tenuresFile, "error", err)
+	}
 	lastPolled, err := o.local.begin(inputs)
 	if err != nil {
 		return nil, err
 	}
-	settings := o.options.Settings()
 	o.member = newMember(memberOptions{
 		fleet:      o.options.Fleet,
 		site:       settings.Site,
@@ -72,6 +80,8 @@ func (o *Owner) Begin(inputs ownership.Inputs) ([]poll.Device, error) {
 		contact:    o.contact,
 		local:      o.local,
 		lastPolled: lastPolled,
+		lastRecord: o.local.lastRecord,
+		tenures:    o.local.tenures,
 		now:        o.options.Clock.Now,
 		log:        o.options.Log,
 	})
@@ -80,7 +90,17 @@ func (o *Owner) Begin(inputs ownership.Inputs) ([]poll.Device, error) {
 }
 
 // Run takes part in the fleet until ctx ends, and then hands the links over.
-func (o *Owner) Run(ctx context.Context) { o.member.run(ctx) }
+func (o *Owner) Run(ctx context.Context) {
+	// The recorder outlasts the member, which can take a link until it has left.
+	recording, stopRecording := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stopRecording()
+	outages := &recorder{local: o.local, peers: o.Peers(), dataDir: o.member.dataDir, lineup: o.member.lineup}
+	background.Go(func() { outages.run(recording) })
+
+	o.member.run(ctx)
+}
 
 // Reload applies the part of a change that is on this member's links, and tells the others of the new inputs.
 func (o *Owner) Reload(next ownership.Inputs, change ownership.Change, apply func(ownership.Change) (ownership.Applied, error)) error {
@@ -93,7 +113,9 @@ func (o *Owner) Filter(records []sdk.Record) []sdk.Record { return o.local.pendi
 
 // Lapses returns the slots that the member has missed, and cannot record until etcd says whether another member polled
 // them.
-func (o *Owner) Lapses() []gaps.Lapse { return o.local.pending.lapses() }
+func (o *Owner) Lapses() []gaps.Lapse {
+	return slices.Concat(o.local.pending.lapses(), o.local.unchecked.lapses())
+}
 
 // Holder returns the other member that has a link open, or "" if this one may use it.
 func (o *Owner) Holder(link string) (string, error) {

@@ -22,6 +22,7 @@ func (r *rebalancer) rebalance() error {
 	s := r.session
 	m := r.member
 	s.confirmLinks()
+	r.learnFromClaims()
 	self := selfState{name: m.name(), topology: s.topology, polled: m.local.polledLinks(), justJoined: s.justJoined()}
 	next := m.view.decideMoves(self)
 	if !r.reconciled {
@@ -87,11 +88,13 @@ func (r *rebalancer) takeLinks(owned, free []string) error {
 	for _, link := range free {
 		from := handovers[link].absence.from
 		if from.IsZero() {
-			from = m.now().UTC()
+			from = r.firstClaimFrom(link)
 		}
 		claims = append(claims, r.newClaim(link, from))
 		m.fallbackLinks[link] = true
 	}
+
+	m.hasNewFolder = false
 
 	// Some claims may have been made in spite of an error, and those links must be polled.
 	claimed, err := r.writeClaims(claims)
@@ -120,6 +123,8 @@ func (r *rebalancer) describeHandovers(links []string) (map[string]handover, err
 			return nil, err
 		}
 		h := handover{link: link, unclaimed: !claimed, devices: current.Devices, absence: missed, moved: map[uint32]absence{}}
+		h.unwatchedSince = r.member.saved.UnwatchedSince
+		h.storeLost = r.member.hasNewFolder && current.Holder == r.member.name() && !current.Released
 
 		for _, device := range r.session.topology.links[link].devices {
 			old, hasMoved := former[device]
@@ -212,7 +217,7 @@ func (r *rebalancer) updateClaims(next moves) error {
 	for link, h := range unpolled {
 		changes = append(changes, r.newRelease(link, h.absence.from))
 	}
-	for _, link := range next.updateDevices {
+	for _, link := range slices.Concat(next.updateDevices, r.outdatedTenures(next.updateDevices)) {
 		changes = append(changes, r.newClaim(link, r.ownUnrecordedFrom(link)))
 	}
 	for _, link := range next.releaseRemoved {
@@ -236,6 +241,7 @@ func (r *rebalancer) newClaim(link string, from time.Time) claimChange {
 	next := claim{Holder: r.member.name(), From: from, Devices: current.Devices, revision: current.revision}
 	if contents := r.session.topology.links[link]; contents != nil {
 		next.Devices = contents.devices
+		next.Since = r.member.tenures.onLink(link, contents.devices)
 	}
 	return claimChange{link: link, claim: next}
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 )
@@ -19,6 +20,11 @@ type savedState struct {
 	Folder  string   `json:"folder"`
 	Held    []string `json:"held"`
 	Members []card   `json:"members"`
+	// Forgotten is as in a [view].
+	Forgotten map[string]time.Time `json:"forgotten,omitempty"`
+	// UnwatchedSince is the last time at which the member knew every link to have a holder. It is zero while it knows
+	// that now. If etcd is wiped, no link can have been without a holder for much longer.
+	UnwatchedSince time.Time `json:"unwatched_since,omitzero"`
 
 	// onDisk is what the file holds.
 	onDisk []byte

@@ -118,6 +118,7 @@ func (s *session) takeNewLease(revision int64) error {
 		}
 		s.countDropout()
 	}
+	s.card.Joined = m.now().UTC()
 	s.card = s.describeMember()
 
 	askedAt := m.now()

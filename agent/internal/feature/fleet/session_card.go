@@ -18,6 +18,7 @@ func (s *session) readCard() error {
 	revision, err := s.etcd.read(s.ctx, cardKeys+s.member.name(), &s.published)
 	s.published.revision = revision
 	s.card.Dropouts = s.published.Dropouts
+	s.card.Joined = s.published.Joined
 	return err
 }
 
@@ -32,6 +33,7 @@ func (s *session) describeMember() card {
 		PinnedTo: s.topology.pinnedTo(),
 		Unfit:    m.isUnfit() || s.card.Dropouts.mustStandBack(m.now()),
 		Dropouts: s.card.Dropouts,
+		Joined:   s.card.Joined,
 	}
 }
 

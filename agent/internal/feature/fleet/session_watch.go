@@ -29,6 +29,9 @@ func (w *viewWatcher) load() error {
 	if err != nil {
 		return err
 	}
+	if err := s.repairMembers(v); err != nil {
+		return err
+	}
 	w.revision = revision
 	w.mustLoad = false
 	s.revision = revision

@@ -3,6 +3,7 @@ package fleet
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 )
@@ -13,6 +14,8 @@ type view struct {
 	alive  map[string]presence   // by member
 	claims map[string]claim      // by link
 	raised map[string]fleetAlert // by name and subject
+	// forgotten has the values of forgottenKeys, by member.
+	forgotten map[string]time.Time
 }
 
 func newView() *view {
@@ -21,6 +24,8 @@ func newView() *view {
 		alive:  map[string]presence{},
 		claims: map[string]claim{},
 		raised: map[string]fleetAlert{},
+
+		forgotten: map[string]time.Time{},
 	}
 }
 

@@ -88,7 +88,7 @@ func (q Query) Tracks(l *ledger.Ledger) ([]Track, error) {
 		if !q.Concerns(key) {
 			continue
 		}
-		t, err := q.read(l, key)
+		t, err := q.Track(l, key)
 		if err != nil {
 			return nil, err
 		}
@@ -104,7 +104,7 @@ func (q Query) join(l *ledger.Ledger, device ledger.Key, tracks []Track) (*Slots
 		storedNames = q.Corrections.storedNames(device)
 	}
 	for _, key := range storedNames {
-		t, err := q.read(l, key)
+		t, err := q.Track(l, key)
 		if err != nil {
 			return nil, err
 		}

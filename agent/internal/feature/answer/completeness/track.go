@@ -37,8 +37,8 @@ type Stretch struct {
 	Unrecorded bool `json:"-"`
 }
 
-// read returns the track that a ledger has under a name.
-func (q Query) read(l *ledger.Ledger, key ledger.Key) (Track, error) {
+// Track returns the track that a ledger has under a name.
+func (q Query) Track(l *ledger.Ledger, key ledger.Key) (Track, error) {
 	state, err := l.State(key, q.Now)
 	if err != nil {
 		return Track{}, err

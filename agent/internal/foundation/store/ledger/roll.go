@@ -172,22 +172,38 @@ func (l *Ledger) Downtime(e Enrollment, now time.Time) (*sdk.Outage, error) {
 	if !from.Before(to) {
 		return nil, nil
 	}
-	source := formerSource(e.Source, state)
+	layout := &Layout{}
+	if state.Last != nil {
+		layout = state.Last.Layout
+	}
+	source := SourceAt(e.Source, state.Schedule, layout)
 	return &sdk.Outage{Source: source, From: from, To: to, Quality: sdk.BadOutOfService, Reason: NotRunning}, nil
 }
 
-// formerSource returns a copy of a source with the schedule that it had, and
-// without the points that were added meanwhile, since those have missed nothing.
-func formerSource(present *sdk.Source, state *State) *sdk.Source {
+// SourceAt returns a copy of a source with the schedule that it once had, and without the points that were added to
+// layout meanwhile, since those have missed nothing.
+func SourceAt(present *sdk.Source, schedule clock.Schedule, layout *Layout) *sdk.Source {
 	source := *present
-	if state.Last != nil {
-		isNew := func(p sdk.Point) bool { return !slices.Contains(state.Last.Layout.Names, p.Name) }
-		known := slices.DeleteFunc(slices.Clone(source.Points), isNew)
-		if len(known) > 0 && len(known) < len(source.Points) {
-			source = *source.WithPoints(known)
+	isNew := func(p sdk.Point) bool { return !slices.Contains(layout.Names, p.Name) }
+	known := slices.DeleteFunc(slices.Clone(source.Points), isNew)
+	if len(known) > 0 && len(known) < len(source.Points) {
+		source = *source.WithPoints(known)
+	}
+	source.Interval = schedule.Interval
+	source.Offset = schedule.Offset
+	return &source
+}
+
+// LastSlot returns the latest slot by now for which any device has a record, or the zero time.
+func (l *Ledger) LastSlot(now time.Time) time.Time {
+	var latest time.Time
+	for _, d := range l.devices {
+		if len(d.runs) == 0 {
+			continue
+		}
+		if slot := d.runs[len(d.runs)-1].Last(); slot.After(latest) && !slot.After(now) {
+			latest = slot
 		}
 	}
-	source.Interval = state.Schedule.Interval
-	source.Offset = state.Schedule.Offset
-	return &source
+	return latest
 }
