@@ -252,7 +252,7 @@ func (f *fleet) correctWhileOneIsDown(from time.Time) {
 	must(f.t, absent.agent.Stop())
 	id := strings.TrimSpace(f.members[0].expect(0, "correct", "exclude", "--input", "plain", "--device", f.devices[0].Name,
 		"--from", formatTime(from), "--to", formatTime(time.Now()), "--reason", "a test", "--force").Stdout)
-	keeps := func(m *member) bool { return strings.Contains(m.Do("events").Stdout, id) }
+	keeps := func(m *member) bool { return strings.Contains(m.Do("events", "--local").Stdout, id) }
 	if !keeps(f.members[2]) || keeps(absent) {
 		f.t.Fatalf("the correction %q is not with exactly the members that run", id)
 	}

@@ -57,11 +57,11 @@ func (c *Command) Use(ctx context.Context, needs Needs, use func(Caller) error) 
 	case NeedsFolder:
 		return use(NewReader(view.Site{Folder: c.Folder(), Peers: peer.Alone{}}))
 	case NeedsPeers:
-		peers, err := engine.CommandPeers(c.ConfigPath, c.Settings, func() (peer.Group, error) { return c.relay(ctx) })
+		site, err := c.Site(ctx)
 		if err != nil {
 			return err
 		}
-		return use(NewReader(view.Site{Folder: c.Folder(), Peers: peers}))
+		return use(NewReader(site))
 	}
 
 	err := use(c.running())
@@ -121,6 +121,12 @@ func withEndingError(err, endingErr error) error {
 		return err
 	}
 	return errors.Join(err, endingErr)
+}
+
+// Site returns the data folder and the peers, as they are seen from outside the agent.
+func (c *Command) Site(ctx context.Context) (view.Site, error) {
+	peers, err := engine.CommandPeers(c.ConfigPath, c.Settings, func() (peer.Group, error) { return c.relay(ctx) })
+	return view.Site{Folder: c.Folder(), Peers: peers}, err
 }
 
 // Folder returns the data folder as it is seen from outside the agent.

@@ -54,7 +54,14 @@ func replay(
 		}
 	}
 	query := store.Query{From: request.From, To: request.To, Source: request.Matcher()}
-	return delivery.Replay(ctx, query, selectsStream, report)
+
+	// The agent's own store goes last, so that it has the last word in a database where the last write wins.
+	total, formerErr := s.replayFormerStores(ctx, request.Output, func(former deliver.Former) (deliver.Replayed, error) {
+		return delivery.ReplayFormer(ctx, former, query, selectsStream, report)
+	})
+	own, err := delivery.Replay(ctx, query, selectsStream, report)
+	total.Add(own)
+	return total, errors.Join(formerErr, err)
 }
 
 func discard(_ context.Context, s *Service, output string, _ api.Progress) (struct{}, error) {

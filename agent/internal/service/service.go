@@ -47,6 +47,8 @@ type Service struct {
 	correcting sync.Mutex
 	peerReads  *semaphore.Weighted
 	imports    importSizes
+	// formerProgress is how far the backlogs of former stores have been sent.
+	formerProgress formerProgress
 }
 
 // New returns the service of a running agent, which can run every handler.
@@ -71,6 +73,7 @@ func NewOffline(agent *engine.Agent) *Service {
 		Live:     func(ctx context.Context) (api.Status, error) { return liveStatus(ctx, s, struct{}{}, nil) },
 		Store:    agent.Store,
 		MaxRows:  maxReportRows,
+		Cursors:  view.NewCursors(),
 	}
 	return s
 }

@@ -32,6 +32,7 @@ func Handlers() Table {
 		// What one agent asks another.
 		PeerStores, PeerStatus, PeerRead, PeerLog, PeerRuns, PeerTracks, PeerCoverage, PeerExcerpts, PeerDevice,
 		PeerAlerts, PeerCorrections, PeerKeepCorrection,
+		PeerNames, PeerReadingPage, PeerEventPage, PeerFormerBacklog,
 	}
 }
 

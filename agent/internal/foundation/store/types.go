@@ -45,6 +45,8 @@ type (
 	OutputSpec = outputdb.Spec
 	// Cursor is an output's durable place in the store. See [outputdb.Cursor].
 	Cursor = outputdb.Cursor
+	// Backlog is what one output lacks of one series. See [seglog.Backlog].
+	Backlog = seglog.Backlog
 	// DeadLetter is a record that an output can never store.
 	DeadLetter = outputdb.DeadLetter
 	// Refusal is a dead letter as it is kept.

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,9 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -25,6 +25,7 @@ type eventsOptions struct {
 	*app
 	query view.EventQuery
 	json  bool
+	local bool
 }
 
 func newEventsCommand(a *app) *cobra.Command {
@@ -33,38 +34,65 @@ func newEventsCommand(a *app) *cobra.Command {
 		Use:   "events",
 		Short: "List past alerts and other events, oldest first",
 		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return o.readStore(o.run) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	addPeriodFlags(cmd, &o.query.Period)
 	addSelectionFlags(cmd, &o.query.Selection)
 	cmd.Flags().StringArrayVar(&o.query.Types, "type", nil,
 		"only events of this `TYPE`, such as alert, flaw or data_lost; can be repeated")
+	addLocalFlag(cmd, &o.local)
 	addJSONFlag(cmd, &o.json)
 	return cmd
 }
 
-func (o *eventsOptions) run(reader *store.Reader, settings config.Agent) error {
-	out := bufio.NewWriter(o.stdout)
-	each := func(use func(*sdk.Event) error) error { return o.query.Each(reader, settings.Timezone, use) }
+func (o *eventsOptions) run(ctx context.Context) error {
+	caller, err := o.newCaller()
+	if err != nil {
+		return err
+	}
+	events, err := o.open(ctx, caller)
+	if err != nil {
+		return err
+	}
 
-	var err error
+	out := bufio.NewWriter(o.stdout)
 	if o.json {
 		printer := jsonPrinter{out: out}
-		err = each(func(event *sdk.Event) error { return printer.print(event) })
+		err = events.Each(ctx, func(event *sdk.Event) error { return printer.print(event) })
 	} else {
-		err = printEvents(out, each, settings.Timezone)
+		err = printEvents(ctx, out, events, caller.Settings.Timezone)
 	}
 	return errors.Join(err, out.Flush())
 }
 
-// printEvents prints the events that each hands over, as they come.
-func printEvents(w io.Writer, each func(use func(*sdk.Event) error) error, zone *time.Location) error {
-	t := text.NewTable(w, "TIME", "TYPE", "WHAT", "DETAILS")
+func (o *eventsOptions) open(ctx context.Context, caller *service.Command) (*view.Events, error) {
+	if o.local {
+		return caller.Folder().OpenEvents(o.query)
+	}
+	site, err := caller.Site(ctx)
+	if err != nil {
+		return nil, withLocalHint(err)
+	}
+	return site.OpenEvents(ctx, o.query)
+}
+
+// printEvents prints the events as they come.
+func printEvents(ctx context.Context, w io.Writer, events *view.Events, zone *time.Location) error {
+	header := []any{"TIME", "TYPE", "WHAT", "DETAILS"}
+	if events.HasMembers() {
+		header = slices.Insert(header, 1, "MEMBER")
+	}
+	t := text.NewTable(w, header...)
 	found := false
-	err := each(func(event *sdk.Event) error {
+	err := events.Each(ctx, func(event *sdk.Event) error {
 		found = true
+		row := []any{text.TimeToSecond(event.Time, zone)}
+		if events.HasMembers() {
+			row = append(row, cmp.Or(event.Fields[view.MemberField].String(), "-"))
+			delete(event.Fields, view.MemberField)
+		}
 		subject, details := describeEvent(event)
-		t.Row(text.TimeToSecond(event.Time, zone), event.Type, subject, details)
+		t.Row(append(row, event.Type, subject, details)...)
 		return nil
 	})
 	if found {

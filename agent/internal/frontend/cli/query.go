@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
@@ -25,6 +27,7 @@ type queryOptions struct {
 	wide  bool
 	csv   bool
 	json  bool
+	local bool
 	bom   bomFlag
 	// notes has what the user was told beside the records, which a workbook repeats.
 	notes []string
@@ -47,6 +50,7 @@ func newQueryCommand(a *app) *cobra.Command {
 	flags.StringVar(&o.xlsx, "xlsx", "", "write a workbook to this `FILE`, with a column for each point")
 	flags.BoolVar(&o.query.Outages, "outages", false,
 		"also print the records that fill no single slot: outages, and readings taken with a suspect clock")
+	addLocalFlag(cmd, &o.local)
 	addBOMFlag(cmd, &o.bom, "if it goes straight into a file")
 	addJSONFlag(cmd, &o.json)
 	return cmd
@@ -61,15 +65,41 @@ func (o *queryOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	zone := caller.Settings.Timezone
-	readings, err := caller.Folder().OpenReadings(o.query, o.notify)
+	readings, err := o.open(cmd.Context(), caller)
 	if err != nil {
 		return err
 	}
 	defer readings.Close()
 
 	if o.xlsx != "" {
-		return o.writeWorkbook(cmd.Context(), readings, zone)
+		err = o.writeWorkbook(cmd.Context(), readings, zone)
+	} else {
+		err = o.printAndReview(readings, zone)
 	}
+	return errors.Join(err, readings.Unreachable())
+}
+
+func addLocalFlag(cmd *cobra.Command, local *bool) {
+	cmd.Flags().BoolVar(local, "local", false, "in a fleet, read only this member's own store")
+}
+
+// withLocalHint is for the error of a command that could not learn who the members are.
+func withLocalHint(err error) error {
+	return fmt.Errorf("%w\n--local reads this member's own store without the others", err)
+}
+
+func (o *queryOptions) open(ctx context.Context, caller *service.Command) (*view.Readings, error) {
+	if o.local {
+		return caller.Folder().OpenReadings(o.query, o.notify)
+	}
+	site, err := caller.Site(ctx)
+	if err != nil {
+		return nil, withLocalHint(err)
+	}
+	return site.OpenReadings(ctx, o.query, o.notify)
+}
+
+func (o *queryOptions) printAndReview(readings *view.Readings, zone *time.Location) error {
 	counts, err := o.print(readings, zone)
 	if err != nil {
 		text.PrintLines(o.stderr, readings.CorrectionNotes()) // The records before the failure have been printed.
@@ -134,6 +164,14 @@ func (o *queryOptions) print(readings *view.Readings, zone *time.Location) (view
 // was asked for, it returns the time from which they are whole.
 func (o *queryOptions) review(readings *view.Readings, counts view.ReadingCounts) (wholeFrom time.Time, err error) {
 	for _, note := range readings.CorrectionNotes() {
+		o.notify(note)
+	}
+
+	thinner, err := readings.ThinnerNotes()
+	if err != nil {
+		return time.Time{}, err
+	}
+	for _, note := range thinner {
 		o.notify(note)
 	}
 

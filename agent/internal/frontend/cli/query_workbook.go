@@ -40,6 +40,9 @@ func (o *queryOptions) writeWorkbook(ctx context.Context, readings *view.Reading
 			partial = partialPeriodError(wholeFrom, zone)
 			o.notes = append(o.notes, "Incomplete: "+partial.Error()+".")
 		}
+		if err := readings.Unreachable(); err != nil {
+			o.notes = append(o.notes, "Incomplete: "+err.Error())
+		}
 		return book.Write(w, o.notes)
 	})
 	if err != nil {

@@ -4,13 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/deliver"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -82,15 +81,17 @@ func (o *replayOptions) run() error {
 	return nil
 }
 
-// checkNames refuses a name that the store does not know. An input
+// checkNames refuses a name that no store here knows. An input
 // that is named alone is not checked, since it may be a stream, which the ledger lacks.
 func (o *replayOptions) checkNames() error {
 	if len(o.request.Devices) == 0 {
 		return nil
 	}
-	return o.readStore(func(reader *store.Reader, _ config.Agent) error {
-		return view.CheckNames(reader, o.request.Selection, nil)
-	})
+	caller, err := o.newCaller()
+	if err != nil {
+		return err
+	}
+	return caller.Folder().CheckNamesWithCopies(o.request.Selection)
 }
 
 func (o *replayOptions) print(result deliver.Replayed) error {
@@ -103,6 +104,10 @@ func (o *replayOptions) print(result deliver.Replayed) error {
 
 func printReplay(w io.Writer, output string, result deliver.Replayed) {
 	fmt.Fprintf(w, "%s stored %s.\n", output, text.Count(result.Stored, "record"))
+	if len(result.FormerStores) > 0 {
+		fmt.Fprintf(w, "That includes %s, of %s.\n",
+			text.Count(len(result.FormerStores), "former store"), text.Printable(strings.Join(result.FormerStores, ", ")))
+	}
 	if result.Refused > 0 {
 		fmt.Fprintf(w, "It refused %s, the last because: %s\n",
 			text.Count(result.Refused, "record"), text.Printable(result.Reason))

@@ -46,6 +46,7 @@ func serve(ctx context.Context, loaded *engine.Engine, reloads <-chan os.Signal)
 	console.Serve(web.Agent{Service: svc, Handlers: handlers, Credentials: daemon.Agent.Credentials})
 	var following sync.WaitGroup
 	following.Go(func() { svc.FollowCorrections(ctx) })
+	following.Go(func() { svc.DeliverFormerStores(ctx) })
 
 	daemon.Run(ctx, reloads)
 

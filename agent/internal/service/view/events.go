@@ -1,12 +1,22 @@
 package view
 
 import (
+	"context"
+	"errors"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/merge"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
+
+// MemberField is the field that says, in a fleet, which member an event is from.
+const MemberField = "member"
+
+// repeatWindow is how far apart in time two stores may have an event with one id, for it to be given once.
+const repeatWindow = 24 * time.Hour
 
 // EventQuery selects past alerts and other events.
 type EventQuery struct {
@@ -16,17 +26,111 @@ type EventQuery struct {
 	Types []string
 }
 
-// Each calls use with each selected event, oldest first. It takes the period's times as those of zone.
-func (q EventQuery) Each(reader *store.Reader, zone *time.Location, use func(*sdk.Event) error) error {
-	from, to, err := q.Resolve(time.Now(), zone)
+// Events is an open [EventQuery].
+type Events struct {
+	site    Site
+	request PageRequest
+	// others is nil if only the folder's own store is read.
+	others *peer.Stores
+}
+
+// OpenEvents returns the events of the folder's own store.
+func (f Folder) OpenEvents(query EventQuery) (*Events, error) {
+	from, to, err := query.Resolve(time.Now(), f.Settings().Timezone)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	selects := q.Matcher()
-	return reader.Events.Between(from, to, q.Types, func(event *sdk.Event) error {
-		if !selects(&sdk.Source{Input: event.Input, Device: event.Device}) {
-			return nil
+	request := PageRequest{Selection: query.Selection, From: from.UTC(), To: to.UTC(), Types: query.Types}
+	return &Events{site: Site{Folder: f}, request: request}, nil
+}
+
+// OpenEvents returns the events of all stores.
+func (s Site) OpenEvents(ctx context.Context, query EventQuery) (*Events, error) {
+	events, err := s.Folder.OpenEvents(query)
+	if err != nil {
+		return nil, err
+	}
+	events.site = s
+	events.others = s.findStores(ctx)
+	return events, nil
+}
+
+// HasMembers reports whether the events come from several stores. Each but a correction then has [MemberField].
+func (e *Events) HasMembers() bool { return e.others != nil && len(e.others.List()) > 0 }
+
+// Each calls use with each selected event, oldest first. After the rest, it returns an error for any damage that it has
+// passed over, and for any member that has not answered.
+func (e *Events) Each(ctx context.Context, use func(*sdk.Event) error) error {
+	if e.HasMembers() {
+		return errors.Join(e.eachOfAll(ctx, use), unreachableError(e.others))
+	}
+	err := e.site.Folder.Read(func(reader *store.Reader) error { return e.request.eachEvent(reader, use) })
+	return errors.Join(err, unreachableError(e.others))
+}
+
+func (e *Events) eachOfAll(ctx context.Context, use func(*sdk.Event) error) error {
+	stores := e.site.newPagedStores(e.others)
+	defer stores.close()
+	var streams []merge.Stream
+	for _, from := range stores.all {
+		stream := stores.stream(ctx, from, pageCall{name: CallEventPage, answer: Folder.EventPage}, e.request)
+		streams = append(streams, withMember(stream, from.member))
+	}
+
+	var given recentIDs
+	err := merge.Sorted(streams, func(records []sdk.Record) error {
+		for _, record := range records {
+			event, ok := record.(*sdk.Event)
+			if !ok || !given.add(event) {
+				continue
+			}
+			if err := use(event); err != nil {
+				return err
+			}
 		}
-		return use(event)
+		return nil
 	})
+	return errors.Join(err, stores.damage())
+}
+
+// withMember names the member in each event that does not. A correction is in every store, and so is of no member.
+func withMember(stream merge.Stream, member string) merge.Stream {
+	return func(yield func(sdk.Record) error) error {
+		return stream(func(record sdk.Record) error {
+			event, ok := record.(*sdk.Event)
+			if ok && member != "" && event.Type != store.EventCorrection && event.Fields[MemberField].IsZero() {
+				event.Fields[MemberField] = sdk.StringValue(member)
+			}
+			return yield(record)
+		})
+	}
+}
+
+// recentIDs remembers the ids of the events of at least the last [repeatWindow].
+type recentIDs struct {
+	since        time.Time
+	newer, older map[string]bool
+}
+
+// add reports whether an event is new. Events must come in the order of their times.
+func (r *recentIDs) add(event *sdk.Event) bool {
+	if r.newer == nil || event.Time.Sub(r.since) > repeatWindow {
+		r.since = event.Time
+		r.older = r.newer
+		r.newer = map[string]bool{}
+	}
+	isNew := !r.newer[event.ID] && !r.older[event.ID]
+	r.newer[event.ID] = true
+	return isNew
+}
+
+// unreachableError returns nil if every store has answered in full. stores may be nil.
+func unreachableError(stores *peer.Stores) error {
+	if stores == nil {
+		return nil
+	}
+	if unreachable := stores.Unreachable(); unreachable != nil {
+		return unreachable
+	}
+	return nil
 }

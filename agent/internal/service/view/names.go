@@ -9,19 +9,37 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// CheckNames refuses a name or glob that matches nothing the store has ever had. Otherwise a typo in one of several
-// names would silently leave a meter out of a total.
-func CheckNames(reader *store.Reader, selection api.Selection, points []string) error {
-	names, err := storedNames(reader, selection, points)
+// CheckNamesWithCopies refuses a name or glob that matches nothing which the folder's store or any of its copies has
+// ever had. Otherwise a typo in one of several names would silently leave a meter out.
+func (f Folder) CheckNamesWithCopies(selection api.Selection) error {
+	read := func(reader *store.Reader) (Names, error) { return storedNames(reader, selection, nil) }
+	names, err := readResult(f, read)
+	if err != nil || names.check(selection, nil) == nil {
+		return err
+	}
+
+	held, err := copies.List(f.Settings().DataDir)
 	if err != nil {
 		return err
 	}
-	return names.check(selection, points)
+	for _, info := range held {
+		folder, err := f.Copy(info.Store)
+		if err != nil {
+			return err
+		}
+		more, err := readResult(folder, read)
+		if err != nil {
+			return err
+		}
+		names = names.with(more)
+	}
+	return names.check(selection, nil)
 }
 
 // checkAllMatch refuses a flag's pattern that matches none of the names.

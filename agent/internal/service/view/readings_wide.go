@@ -53,7 +53,7 @@ type WideRow struct {
 // devices and points change over time. It stops with [ErrTooManyRows] after maxRows rows, unless that is 0.
 func (r *Readings) Wide(maxRows int) (*WideTable, error) {
 	table := &WideTable{readings: r, indexOf: map[columnKey]int{}}
-	_, err := r.each(onlyReadings(func(reading *sdk.Reading) error {
+	_, err := r.source.each(onlyReadings(func(reading *sdk.Reading) error {
 		if maxRows > 0 && table.Rows == maxRows {
 			return ErrTooManyRows
 		}
@@ -64,7 +64,7 @@ func (r *Readings) Wide(maxRows int) (*WideTable, error) {
 		return nil, err
 	}
 
-	pipeline, err := r.reader.Readings.LastRoll()
+	pipeline, err := r.source.pipeline()
 	if err != nil {
 		return nil, err
 	}

@@ -70,7 +70,8 @@ func (n Names) withNewNames(selection api.Selection, corrections correction.List
 	return n
 }
 
-// checkRenamedNames is [CheckNames] where devices may have been renamed. It also accepts the extra names.
+// checkRenamedNames refuses a name or glob that matches nothing, though devices may have been renamed. It also
+// accepts the extra names.
 func checkRenamedNames(reader *store.Reader, query Query, corrections correction.List, extra Names) error {
 	names, err := storedNames(reader, withEarlierNames(query.Selection, corrections), query.Points)
 	if err != nil {
@@ -103,18 +104,12 @@ type StoredSelection struct {
 	names   correction.Names
 }
 
-// SelectStored refuses a name or glob that matches nothing, as [CheckNames] does.
-func SelectStored(
-	reader *store.Reader, selection api.Selection, points []string, corrections correction.List,
-) (StoredSelection, error) {
-	if err := checkRenamedNames(reader, Query{Selection: selection, Points: points}, corrections, Names{}); err != nil {
-		return StoredSelection{}, err
-	}
+func selectStored(selection api.Selection, corrections correction.List) StoredSelection {
 	return StoredSelection{
 		Source:  withEarlierNames(selection, corrections).Matcher(),
 		selects: selection.Matcher(),
 		names:   corrections.Names(),
-	}, nil
+	}
 }
 
 // Has reports whether a reading or an outage of a selected source is selected itself.

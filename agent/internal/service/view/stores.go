@@ -33,6 +33,7 @@ func (f Folder) copyIn(dir string) Folder {
 		Live:     func(context.Context) (api.Status, error) { return api.Status{}, api.ErrNotRunning },
 		Sources:  f.Sources,
 		MaxRows:  f.MaxRows,
+		Cursors:  f.Cursors,
 		holder:   &f,
 	}
 }

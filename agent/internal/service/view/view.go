@@ -46,6 +46,8 @@ type Folder struct {
 
 	// holder is set if this is a copy of another store, on which no agent ever runs. It is the folder that keeps it.
 	holder *Folder
+	// Cursors must be set for a folder that answers a [PageRequest].
+	Cursors *Cursors
 }
 
 func (f Folder) openReader() (*store.Reader, error) {

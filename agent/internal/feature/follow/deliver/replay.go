@@ -1,8 +1,8 @@
 package deliver
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
@@ -19,6 +19,20 @@ type Replayed struct {
 	Gone int `json:"gone,omitempty"`
 	// WholeFrom is set if the store has removed or lost records of the period. It has them all from this time on.
 	WholeFrom time.Time `json:"whole_from,omitzero"`
+	// FormerStores has the member of each former store that was replayed too.
+	FormerStores []string `json:"former_stores,omitempty"`
+}
+
+// Add adds the result for another store.
+func (r *Replayed) Add(other Replayed) {
+	r.Stored += other.Stored
+	r.Refused += other.Refused
+	r.Reason = cmp.Or(other.Reason, r.Reason)
+	r.Gone += other.Gone
+	if other.WholeFrom.After(r.WholeFrom) {
+		r.WholeFrom = other.WholeFrom
+	}
+	r.FormerStores = append(r.FormerStores, other.FormerStores...)
 }
 
 // Replay sends the stored records of a period again: readings at their latest revision, and outages. It also sends the
@@ -31,13 +45,14 @@ func (d *Delivery) Replay(
 	defer reader.Close()
 	r := &replay{delivery: d}
 
-	if slices.Contains(d.cursor.Series, store.Readings) {
+	if d.Takes(store.Readings) {
 		if err := r.addReadings(ctx, reader, q, reached); err != nil {
 			return r.result, err
 		}
 	}
 	if streams != nil {
-		if err := r.addStreams(ctx, reader, q, streams); err != nil {
+		ends, _ := d.store.Ends()
+		if err := r.addStreams(ctx, reader, ends, q, streams); err != nil {
 			return r.result, err
 		}
 	}
@@ -56,20 +71,9 @@ func (d *Delivery) wholeFrom(q store.Query, streams func(input string) bool) (ti
 	reader := d.store.Reader()
 	defer reader.Close()
 
-	var readingsFrom time.Time
-	if slices.Contains(d.cursor.Series, store.Readings) {
-		selected := q
-		selected.Source = func(s *sdk.Source) bool {
-			return q.Source(s) && (d.selects(&sdk.Reading{Source: s}) || d.selects(&sdk.Outage{Source: s}))
-		}
-		var err error
-		readingsFrom, err = reader.Readings.WholeFrom(selected)
-		if err != nil {
-			return time.Time{}, err
-		}
-	}
-	if streams == nil || !slices.Contains(d.cursor.Series, store.Blocks) {
-		return readingsFrom, nil
+	readingsFrom, err := d.readingsWholeFrom(reader, q)
+	if err != nil || streams == nil || !d.Takes(store.Blocks) {
+		return readingsFrom, err
 	}
 
 	blocksFrom, err := reader.Blocks.WholeFrom(q.From, q.To, func(run *sdk.Run) bool {
@@ -82,6 +86,17 @@ func (d *Delivery) wholeFrom(q store.Query, streams func(input string) bool) (ti
 		return blocksFrom, nil
 	}
 	return readingsFrom, nil
+}
+
+func (d *Delivery) readingsWholeFrom(reader *store.Reader, q store.Query) (time.Time, error) {
+	if !d.Takes(store.Readings) {
+		return time.Time{}, nil
+	}
+	selected := q
+	selected.Source = func(s *sdk.Source) bool {
+		return q.Source(s) && (d.selects(&sdk.Reading{Source: s}) || d.selects(&sdk.Outage{Source: s}))
+	}
+	return reader.Readings.WholeFrom(selected)
 }
 
 // Origin returns the input that a record comes from, and its time.
@@ -104,7 +119,10 @@ type replay struct {
 	delivery *Delivery
 	// ofDeadLetters is set if the records are dead letters, which are deleted once the output has stored them.
 	ofDeadLetters bool
-	result        Replayed
+	// former and its lineage are set if the records are not of the agent's own store.
+	former  *Former
+	lineage sdk.Lineage
+	result  Replayed
 
 	// pending is the next batch. In a replay of a period, each item has only its record.
 	pending []store.DeadLetter
@@ -120,8 +138,10 @@ func (r *replay) addReadings(ctx context.Context, reader *store.Reader, q store.
 	})
 }
 
-// addStreams goes through all events and blocks that the output takes, and adds those of the period.
-func (r *replay) addStreams(ctx context.Context, reader *store.Reader, q store.Query, streams func(string) bool) error {
+// addStreams goes through the events and blocks before ends that the output takes, and adds those of the period.
+func (r *replay) addStreams(
+	ctx context.Context, reader *store.Reader, ends store.Positions, q store.Query, streams func(string) bool,
+) error {
 	visit := func(_ store.Position, records []sdk.Record) (int, error) {
 		for i, record := range records {
 			input, at := Origin(record)
@@ -135,7 +155,6 @@ func (r *replay) addStreams(ctx context.Context, reader *store.Reader, q store.Q
 		return len(records), nil
 	}
 
-	ends, _ := r.delivery.store.Ends()
 	for _, series := range r.delivery.cursor.Series {
 		if series == store.Readings {
 			continue
@@ -149,15 +168,23 @@ func (r *replay) addStreams(ctx context.Context, reader *store.Reader, q store.Q
 
 // add sends the batch if the item fills it.
 func (r *replay) add(ctx context.Context, item store.DeadLetter) error {
-	if !r.delivery.selects(item.Record) {
-		return nil
-	}
-	r.pending = append(r.pending, item)
-	r.bytes += estimateBytes(item.Record)
-	if len(r.pending) < r.delivery.size.configured && r.bytes < maxBatchBytes {
+	r.hold(item)
+	if !r.isFull() {
 		return nil
 	}
 	return r.sendPending(ctx)
+}
+
+// hold puts an item in the next batch, if the output takes it.
+func (r *replay) hold(item store.DeadLetter) {
+	if r.delivery.selects(item.Record) {
+		r.pending = append(r.pending, item)
+		r.bytes += estimateBytes(item.Record)
+	}
+}
+
+func (r *replay) isFull() bool {
+	return len(r.pending) >= r.delivery.size.configured || r.bytes >= maxBatchBytes
 }
 
 func (r *replay) sendPending(ctx context.Context) error {
@@ -177,10 +204,17 @@ func (r *replay) sendPending(ctx context.Context) error {
 			return err
 		}
 	}
+	if r.former != nil {
+		newest, err := r.former.Newest(records)
+		if err != nil || len(newest) == 0 {
+			return err
+		}
+		records = newest
+	}
 	return r.send(ctx, items, records)
 }
 
-// send writes a record for each item, and counts the answers.
+// send writes the records, and counts the answers. In a replay of dead letters there is a record for each item.
 func (r *replay) send(ctx context.Context, items []store.DeadLetter, records []sdk.Record) error {
 	d := r.delivery
 	d.sending.Lock()
@@ -190,7 +224,11 @@ func (r *replay) send(ctx context.Context, items []store.DeadLetter, records []s
 	}
 
 	// A replay sends each slot's latest revision, so it uses the current lineage, whenever that revision was stored.
-	d.setLineage(d.store.Lineage())
+	lineage := d.store.Lineage()
+	if r.former != nil {
+		lineage = r.lineage
+	}
+	d.setLineage(lineage)
 	// Send the cursor's present mark, since a replay does not move the cursor.
 	refused, err := d.output.Write(ctx, records, d.cursor.Mark(d.cursor.At))
 	if err != nil {
@@ -198,15 +236,17 @@ func (r *replay) send(ctx context.Context, items []store.DeadLetter, records []s
 	}
 
 	var stored []store.DeadLetter
-	for i, item := range items {
+	for i := range records {
 		if reason, ok := refused[i]; ok {
 			r.result.Reason = reason
+			r.result.Refused++
 			continue
 		}
-		stored = append(stored, item)
+		r.result.Stored++
+		if r.ofDeadLetters {
+			stored = append(stored, items[i])
+		}
 	}
-	r.result.Stored += len(stored)
-	r.result.Refused += len(refused)
 	if !r.ofDeadLetters {
 		return nil
 	}

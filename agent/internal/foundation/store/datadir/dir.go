@@ -18,20 +18,21 @@ import (
 
 // The names in a data folder, besides those of the databases, which their schemas have.
 const (
-	IdentityFile    = "store.json"
-	CatalogFile     = "catalog.json"
-	HighWaterFile   = "mark.json"
-	PostponedFile   = "postponed.json"
-	DeviceListsFile = "device_lists.json"
-	LockFile        = "lock"
-	BallastFile     = "ballast"
-	ReadingsDir     = "readings"
-	StreamsDir      = "streams"
-	OutputsDir      = "outputs"
-	DamagedDir      = "damaged"
-	SuspectsDir     = "suspects"
-	CopiesDir       = "copies"
-	MemberFile      = "member.json"
+	IdentityFile       = "store.json"
+	CatalogFile        = "catalog.json"
+	HighWaterFile      = "mark.json"
+	PostponedFile      = "postponed.json"
+	DeviceListsFile    = "device_lists.json"
+	FormerBacklogsFile = "former_backlogs.json"
+	LockFile           = "lock"
+	BallastFile        = "ballast"
+	ReadingsDir        = "readings"
+	StreamsDir         = "streams"
+	OutputsDir         = "outputs"
+	DamagedDir         = "damaged"
+	SuspectsDir        = "suspects"
+	CopiesDir          = "copies"
+	MemberFile         = "member.json"
 )
 
 // Everything in a data folder is private to the agent's user.

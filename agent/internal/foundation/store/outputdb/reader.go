@@ -24,6 +24,16 @@ func NewReader(files *seglog.Reader) *Reader {
 	return &Reader{files: files, events: eventlog.NewReader(files)}
 }
 
+// Backlogs returns what each output lacks of each series that it takes, as of the last save of its cursor.
+func (r *Reader) Backlogs() ([]seglog.Backlog, error) {
+	var backlogs []seglog.Backlog
+	err := r.files.ReadFile(Schema, func(db *sql.DB) (err error) {
+		backlogs, err = loadBacklogs(db)
+		return err
+	})
+	return backlogs, err
+}
+
 // Progress is how far an output has come.
 type Progress struct {
 	Output    string

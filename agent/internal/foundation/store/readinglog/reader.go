@@ -28,8 +28,7 @@ type Reader struct {
 // NewReader returns a reader that shares its connections and its list of damage with files.
 func NewReader(files *seglog.Reader) *Reader { return &Reader{files: files, indexes: segmentIndexes{}} }
 
-// NewOutputReader returns a reader that skips the outages which must not be sent to an output. files must come from a
-// [seglog.Folder], and not from [seglog.OpenReader].
+// NewOutputReader returns a reader that skips the outages which must not be sent to an output.
 func NewOutputReader(files *seglog.Reader, output string) *Reader {
 	return &Reader{files: files, output: output, indexes: segmentIndexes{}}
 }
@@ -162,7 +161,12 @@ func (r *Reader) recordsAt(from catalog.Position) ([]sdk.Record, int64, error) {
 
 // skips reports whether a record is an outage that must not be sent to the reader's output.
 func (r *Reader) skips(at catalog.Position, record sdk.Record) bool {
-	return r.output != "" && slices.Contains(filterAt(r.files.Folder(), at, record).SkippedBy, r.output)
+	if r.output == "" || record.Kind() != sdk.KindOutage {
+		return false
+	}
+	skips := false
+	r.files.WithCatalog(func(c *catalog.Contents) { skips = slices.Contains(c.FilterAt(at).SkippedBy, r.output) })
+	return skips
 }
 
 // filterAt returns the filter of the record at a position. Only an outage can have one.

@@ -24,13 +24,18 @@ func (r *Reader) Unsummarized() []ledger.Period {
 
 // WholeFrom returns the zero time if the store has removed or lost none of the records that a
 // query selects. Otherwise it returns the time from which it has them all, which can be after the period.
-func (r *Reader) WholeFrom(q Query) (time.Time, error) {
+func (r *Reader) WholeFrom(q Query) (time.Time, error) { return r.wholeFrom(q, true) }
+
+// KeptFrom is [Reader.WholeFrom] without the slots that are an outage of lost data, which another store may have filled.
+func (r *Reader) KeptFrom(q Query) (time.Time, error) { return r.wholeFrom(q, false) }
+
+func (r *Reader) wholeFrom(q Query, withLost bool) (time.Time, error) {
 	var spans []catalog.Span
 	hasLosses := false
 	r.files.Refresh()
 	r.files.WithCatalog(func(c *catalog.Contents) {
 		spans = removedSpans(c)
-		hasLosses = len(c.Losses) > 0
+		hasLosses = withLost && len(c.Losses) > 0
 	})
 	if !hasLosses && !slices.ContainsFunc(spans, func(s catalog.Span) bool { return s.Reaches(q.From, q.To) }) {
 		return time.Time{}, nil
@@ -39,9 +44,12 @@ func (r *Reader) WholeFrom(q Query) (time.Time, error) {
 	// The spans say only where something may be gone. The ledger says what should be there.
 	var gone []ledger.Period
 	err := r.Ledger(func(l *ledger.Ledger) (err error) {
-		gone, err = lostPeriods(l, q)
-		if err != nil {
-			return err
+		gone = nil
+		if withLost {
+			gone, err = lostPeriods(l, q)
+			if err != nil {
+				return err
+			}
 		}
 		for _, span := range spans {
 			removed, err := r.removedWithin(l, span, q)

@@ -144,6 +144,9 @@ func decodeRoll(data []byte) ([]ledger.Enrollment, error) {
 		if err != nil {
 			return nil, err
 		}
+		if device.Layout < 0 || device.Layout >= len(layouts) {
+			return nil, codec.ErrMalformed
+		}
 		if i > 0 && meter.Equal(roll[i-1].Source.Meter) {
 			meter = roll[i-1].Source.Meter // Devices that are alike share one.
 		}
@@ -152,11 +155,10 @@ func decodeRoll(data []byte) ([]ledger.Enrollment, error) {
 			Since:   device.Since,
 			Pending: ledger.Period{From: device.PendingFrom, To: device.PendingTo},
 			Source: &sdk.Source{
-				Site:   device.Site,
-				Input:  device.Input,
-				Device: device.Device,
-				Tags:   device.Tags,
-				// encodeRoll wrote this index, and the row's checksum has been verified.
+				Site:     device.Site,
+				Input:    device.Input,
+				Device:   device.Device,
+				Tags:     device.Tags,
 				Points:   layouts[device.Layout],
 				Interval: device.Interval,
 				Offset:   device.Offset,

@@ -1,0 +1,155 @@
+package readinglog
+
+import (
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// Page is readings and outages on their way to another agent. They are packed as in a segment, but keep their order.
+type Page struct {
+	Roll    []byte      `json:"roll,omitempty"`
+	Batches []PageBatch `json:"batches,omitempty"`
+}
+
+// PageBatch is consecutive records of one kind.
+type PageBatch struct {
+	Kind  int64  `json:"kind"`
+	Count int64  `json:"count"`
+	Data  []byte `json:"data"`
+}
+
+// PageWriter builds a [Page]. The zero value is ready to use.
+type PageWriter struct {
+	// Records counts the records that were added, and Bytes is the size of those that are packed by now.
+	Records, Bytes int
+
+	batches []PageBatch
+	roll    []ledger.Enrollment
+	indexOf map[*sdk.Source]int64
+	// The next batch is in one of these two.
+	readings []numbered[*sdk.Reading]
+	outages  []numbered[*sdk.Outage]
+	values   int
+}
+
+// Add appends a reading or an outage.
+func (w *PageWriter) Add(record sdk.Record) {
+	source := w.index(SourceOf(record))
+	switch r := record.(type) {
+	case *sdk.Reading:
+		if len(w.outages) > 0 {
+			w.flush()
+		}
+		w.readings = append(w.readings, numbered[*sdk.Reading]{source: source, record: r})
+		w.values += len(r.Values)
+	case *sdk.Outage:
+		if len(w.readings) > 0 {
+			w.flush()
+		}
+		w.outages = append(w.outages, numbered[*sdk.Outage]{source: source, record: r})
+	}
+	w.Records++
+	if len(w.readings)+len(w.outages) == maxBatchRecords || w.values >= maxBatchValues {
+		w.flush()
+	}
+}
+
+func (w *PageWriter) index(source *sdk.Source) int64 {
+	if index, known := w.indexOf[source]; known {
+		return index
+	}
+	if w.indexOf == nil {
+		w.indexOf = map[*sdk.Source]int64{}
+	}
+	index := int64(len(w.roll))
+	w.indexOf[source] = index
+	w.roll = append(w.roll, ledger.Enrollment{Source: source})
+	return index
+}
+
+func (w *PageWriter) flush() {
+	var packed batch
+	switch {
+	case len(w.readings) > 0:
+		packed = packReadings(w.readings)
+	case len(w.outages) > 0:
+		packed = packOutages(w.outages)
+	default:
+		return
+	}
+	w.batches = append(w.batches, PageBatch{Kind: packed.kind, Count: packed.count, Data: packed.data})
+	w.Bytes += len(packed.data)
+	w.readings = w.readings[:0]
+	w.outages = w.outages[:0]
+	w.values = 0
+}
+
+// Finish returns the page, and leaves the writer empty.
+func (w *PageWriter) Finish() (Page, error) {
+	w.flush()
+	roll, err := encodeRoll(w.roll)
+	page := Page{Roll: roll, Batches: w.batches}
+	*w = PageWriter{}
+	return page, err
+}
+
+// Each yields the records in their order. It unpacks a batch at a time.
+func (p Page) Each(yield func(sdk.Record) error) error {
+	if len(p.Batches) == 0 {
+		return nil
+	}
+	roll, err := decodeRoll(p.Roll)
+	if err != nil {
+		return err
+	}
+	sources := make([]*sdk.Source, len(roll))
+	for i, enrolled := range roll {
+		if enrolled.Source.Interval <= 0 {
+			return codec.ErrMalformed
+		}
+		sources[i] = enrolled.Source
+	}
+
+	for _, sent := range p.Batches {
+		if sent.Count < 1 || sent.Count > maxBatchRecords {
+			return codec.ErrMalformed
+		}
+		packed := batch{kind: sent.Kind, count: sent.Count, data: sent.Data}
+		records, err := packed.unpack(sources, nil)
+		if err != nil {
+			return err
+		}
+		for _, record := range records {
+			if err := yield(record); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// End returns a position after the start of each of the snapshot's batches, and before any that is stored later.
+func (s Snapshot) End() catalog.Position {
+	var end catalog.Position
+	for _, h := range s.hits {
+		end = catalog.Later(end, h.at.Add(1))
+	}
+	return end
+}
+
+// Before returns the snapshot as it would have been when an earlier one had this end.
+func (s Snapshot) Before(end catalog.Position) Snapshot {
+	s.hits = slices.DeleteFunc(slices.Clone(s.hits), func(h hit) bool { return !h.at.Before(end) })
+	return s
+}
+
+// RevisedSnapshot is [Reader.Snapshot] for a caller that wants only the readings above revision 1. It passes over the
+// closed segments that have none.
+func (r *Reader) RevisedSnapshot(q Query) (Snapshot, error) {
+	hits, err := r.plan(q, func(e catalog.Entry) bool { return e.Open || e.Revision > 1 })
+	return Snapshot{reader: r, query: q, hits: hits}, err
+}
