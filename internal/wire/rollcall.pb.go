@@ -3958,18 +3958,19 @@ func (x *InputConfig_Device) GetOtherMember() string {
 }
 
 type InputConfigured_Device struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Link          string                 `protobuf:"bytes,1,opt,name=link,proto3" json:"link,omitempty"`
-	Layout        uint32                 `protobuf:"varint,2,opt,name=layout,proto3" json:"layout,omitempty"` // index into layouts
-	Plan          []string               `protobuf:"bytes,3,rep,name=plan,proto3" json:"plan,omitempty"`
-	Mistakes      []*Mistake             `protobuf:"bytes,4,rep,name=mistakes,proto3" json:"mistakes,omitempty"`
-	Warnings      []string               `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	Busy          int64                  `protobuf:"varint,6,opt,name=busy,proto3" json:"busy,omitempty"`            // the least time for which a poll holds the link
-	Lead          int64                  `protobuf:"varint,7,opt,name=lead,proto3" json:"lead,omitempty"`            // how long before a slot to call Prepare; 0 for never
-	Logged        []uint32               `protobuf:"varint,8,rep,packed,name=logged,proto3" json:"logged,omitempty"` // the points that its log holds
-	LogTolerance  int64                  `protobuf:"varint,9,opt,name=log_tolerance,json=logTolerance,proto3" json:"log_tolerance,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Link           string                 `protobuf:"bytes,1,opt,name=link,proto3" json:"link,omitempty"`
+	Layout         uint32                 `protobuf:"varint,2,opt,name=layout,proto3" json:"layout,omitempty"` // index into layouts
+	Plan           []string               `protobuf:"bytes,3,rep,name=plan,proto3" json:"plan,omitempty"`
+	Mistakes       []*Mistake             `protobuf:"bytes,4,rep,name=mistakes,proto3" json:"mistakes,omitempty"`
+	Warnings       []string               `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Busy           int64                  `protobuf:"varint,6,opt,name=busy,proto3" json:"busy,omitempty"`            // the least time for which a poll holds the link
+	Lead           int64                  `protobuf:"varint,7,opt,name=lead,proto3" json:"lead,omitempty"`            // how long before a slot to call Prepare; 0 for never
+	Logged         []uint32               `protobuf:"varint,8,rep,packed,name=logged,proto3" json:"logged,omitempty"` // the points that its log holds
+	LogTolerance   int64                  `protobuf:"varint,9,opt,name=log_tolerance,json=logTolerance,proto3" json:"log_tolerance,omitempty"`
+	MatchesAnswers bool                   `protobuf:"varint,10,opt,name=matches_answers,json=matchesAnswers,proto3" json:"matches_answers,omitempty"` // no value is wrong while another agent polls the link too
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *InputConfigured_Device) Reset() {
@@ -4063,6 +4064,13 @@ func (x *InputConfigured_Device) GetLogTolerance() int64 {
 		return x.LogTolerance
 	}
 	return 0
+}
+
+func (x *InputConfigured_Device) GetMatchesAnswers() bool {
+	if x != nil {
+		return x.MatchesAnswers
+	}
+	return false
 }
 
 type Picks_Device struct {
@@ -4885,10 +4893,10 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x06Device\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x1a\n" +
 	"\bsettings\x18\x02 \x01(\fR\bsettings\x12!\n" +
-	"\fother_member\x18\x03 \x01(\tR\votherMember\"\xfd\x02\n" +
+	"\fother_member\x18\x03 \x01(\tR\votherMember\"\xa6\x03\n" +
 	"\x0fInputConfigured\x12=\n" +
 	"\adevices\x18\x01 \x03(\v2#.rollcall.v1.InputConfigured.DeviceR\adevices\x12-\n" +
-	"\alayouts\x18\x02 \x03(\v2\x13.rollcall.v1.LayoutR\alayouts\x1a\xfb\x01\n" +
+	"\alayouts\x18\x02 \x03(\v2\x13.rollcall.v1.LayoutR\alayouts\x1a\xa4\x02\n" +
 	"\x06Device\x12\x12\n" +
 	"\x04link\x18\x01 \x01(\tR\x04link\x12\x16\n" +
 	"\x06layout\x18\x02 \x01(\rR\x06layout\x12\x12\n" +
@@ -4898,7 +4906,9 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x04busy\x18\x06 \x01(\x03R\x04busy\x12\x12\n" +
 	"\x04lead\x18\a \x01(\x03R\x04lead\x12\x16\n" +
 	"\x06logged\x18\b \x03(\rR\x06logged\x12#\n" +
-	"\rlog_tolerance\x18\t \x01(\x03R\flogTolerance\"n\n" +
+	"\rlog_tolerance\x18\t \x01(\x03R\flogTolerance\x12'\n" +
+	"\x0fmatches_answers\x18\n" +
+	" \x01(\bR\x0ematchesAnswers\"n\n" +
 	"\x05Picks\x123\n" +
 	"\adevices\x18\x01 \x03(\v2\x19.rollcall.v1.Picks.DeviceR\adevices\x1a0\n" +
 	"\x06Device\x12\x0e\n" +

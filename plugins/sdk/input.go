@@ -56,6 +56,10 @@ type Device struct {
 	// LogTolerance is how far from a slot a log record may lie and still fill it.
 	// By default, and at most, it is half the interval.
 	LogTolerance time.Duration
+	// MatchesAnswers says that each answer is matched to its request, so that no value
+	// is wrong while another agent polls the link too. Without it, a member of a fleet
+	// that is cut off stops polling the link before another member may take it.
+	MatchesAnswers bool
 }
 
 // Preparer is an input that must do something ahead of a slot, such as connect

@@ -112,14 +112,15 @@ func describeInput(input Input) (Device, pointLayout, error) {
 
 func packDevice(d Device, layoutIndex int, err error) *wire.InputConfigured_Device {
 	packed := &wire.InputConfigured_Device{
-		Link:         d.Link,
-		Layout:       uint32(layoutIndex),
-		Plan:         d.Plan,
-		Mistakes:     packMistakes(err),
-		Warnings:     d.Warnings,
-		Busy:         int64(d.Busy),
-		Lead:         int64(d.Lead),
-		LogTolerance: int64(d.LogTolerance),
+		Link:           d.Link,
+		Layout:         uint32(layoutIndex),
+		Plan:           d.Plan,
+		Mistakes:       packMistakes(err),
+		Warnings:       d.Warnings,
+		Busy:           int64(d.Busy),
+		Lead:           int64(d.Lead),
+		LogTolerance:   int64(d.LogTolerance),
+		MatchesAnswers: d.MatchesAnswers,
 	}
 	for _, point := range d.Logged {
 		packed.Logged = append(packed.Logged, uint32(point))

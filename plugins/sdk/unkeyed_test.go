@@ -17,6 +17,7 @@ var (
 		Busy, Lead     time.Duration
 		Logged         []int
 		LogTolerance   time.Duration
+		MatchesAnswers bool
 	}{})
 	_ = table.Options(struct {
 		Encoding string

@@ -60,6 +60,7 @@ func (e *Engine) Start(st *store.Store, consoleURL string) (*Daemon, error) {
 		streams:    make(chan []stream.Wiring, 1),
 	}
 	a.Devices.Links = d.Owner
+	a.Devices.gate = d.Owner.Gate()
 	p := e.Pipeline
 	polled, err := d.Owner.Begin(inputsOf(p))
 	if err == nil {
@@ -175,7 +176,12 @@ func inputsOf(p *pipeline.Pipeline) ownership.Inputs {
 func ownershipDevices(devices []*pipeline.Device) []ownership.Device {
 	list := make([]ownership.Device, len(devices))
 	for i, d := range devices {
-		list[i] = ownership.Device{Device: d.Device, Pin: d.Pin, Lead: d.Described.Lead}
+		list[i] = ownership.Device{
+			Device:         d.Device,
+			Pin:            d.Pin,
+			Lead:           d.Described.Lead,
+			MatchesAnswers: d.Described.MatchesAnswers,
+		}
 	}
 	return list
 }

@@ -33,6 +33,8 @@ type Devices struct {
 	Links ownership.Links
 
 	poller *poll.Poller
+	// gate is nil unless another agent can take a link.
+	gate poll.Gate
 	// chain is the processors, and queue takes the poller's records through them to the store.
 	chain *check.Chain
 	queue *commit.Queue[sdk.Record]
@@ -63,6 +65,7 @@ func (d *Devices) newPoller(polled []poll.Device, emit func([]sdk.Record)) *poll
 		Concurrency: d.concurrency,
 		Answers:     d.answers,
 		Emit:        emit,
+		Gate:        d.gate,
 		Log:         d.log,
 	})
 	return d.poller

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
@@ -106,6 +107,10 @@ type fleetPoller struct{ devices *Devices }
 
 func (p fleetPoller) Change(ctx context.Context, change poll.Change) (poll.Changed, error) {
 	return p.devices.poller.Change(ctx, change)
+}
+
+func (p fleetPoller) BorrowFor(ctx context.Context, device int, use func(time.Duration) error) error {
+	return p.devices.poller.BorrowFor(ctx, device, use)
 }
 
 func (p fleetPoller) Forget(match func(*sdk.Source) bool) { p.devices.chain.Forget(match) }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/remote"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -41,6 +42,8 @@ var (
 	PeerLog = NewHandler(peerCall(remote.CallLog, NeedsAgent), readLogForPeer)
 	// PeerRuns says which slots this agent has records for.
 	PeerRuns = NewHandler(peerCall(remote.CallRuns, NeedsAgent), runsForPeer)
+	// PeerOwner passes a call on to the part of this agent that shares the links.
+	PeerOwner = NewHandler(peerCall(ownership.CallOwner, NeedsAgent), answerOwner)
 )
 
 // peerCall returns the spec of a handler that only peers may call. name is the name that they call it by.
@@ -63,7 +66,9 @@ func limitPeerReads[Request, Result any](run Func[Request, Result]) Func[Request
 // PeerEndpoint returns the endpoint that takes a [peer.Call], and passes it to a handler for members. It returns nil
 // for an agent that is in no fleet, since no peer can call such an agent.
 func (t Table) PeerEndpoint(s *Service) api.Endpoint {
-	if s.site.Peers.Roster().IsEmpty() {
+	// The site and the name never change, and a roster takes time to make.
+	roster := s.site.Peers.Roster()
+	if roster.IsEmpty() {
 		return nil
 	}
 
@@ -72,7 +77,7 @@ func (t Table) PeerEndpoint(s *Service) api.Endpoint {
 		if err := decode(&call); err != nil {
 			return nil, err
 		}
-		if err := checkAddressee(call, s.site.Peers.Roster()); err != nil {
+		if err := checkAddressee(call, roster); err != nil {
 			return nil, err
 		}
 		endpoint, err := t.endpointFor(s, call)
@@ -120,6 +125,13 @@ func checkAddressee(call peer.Call, roster peer.Roster) error {
 		return api.WrongCallf("its address leads to %s; set its `listen` in [agent] to one that the other machines reach", roster.Self)
 	}
 	return nil
+}
+
+func answerOwner(ctx context.Context, s *Service, call ownership.Call, _ api.Progress) (any, error) {
+	if s.daemon == nil {
+		return nil, api.ErrNotRunning
+	}
+	return s.daemon.Owner.Answer(ctx, call)
 }
 
 func readLogForPeer(

@@ -30,7 +30,7 @@ func Handlers() Table {
 		// Changes to the store, and outputs.
 		BeginImport, RecordedSlots, CounterValues, ImportPiece, Correct, UndoCorrection, Replay, Discard,
 		// What one agent asks another.
-		PeerStores, PeerStatus, PeerRead, PeerLog, PeerRuns, PeerTracks, PeerCoverage, PeerExcerpts, PeerDevice,
+		PeerStores, PeerStatus, PeerOwner, PeerRead, PeerLog, PeerRuns, PeerTracks, PeerCoverage, PeerExcerpts, PeerDevice,
 		PeerAlerts, PeerCorrections, PeerKeepCorrection,
 		PeerNames, PeerReadingPage, PeerEventPage, PeerFormerBacklog,
 	}

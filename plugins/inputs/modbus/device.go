@@ -89,6 +89,8 @@ func (d *device) describeLink(described *sdk.Device) error {
 		return err
 	}
 
+	// Only the transaction id of the TCP framing ties an answer to its request.
+	described.MatchesAnswers = !d.options.RTU && !d.options.AnyID
 	d.options.Unit = byte(d.UnitID)
 	d.options.Retries = d.Retries
 	if d.ConnectDelay > 0 {

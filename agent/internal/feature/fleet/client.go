@@ -21,6 +21,8 @@ const (
 	callTimeout   = 10 * time.Minute
 )
 
+var errTokenRefused = errors.New("it refuses this member's token; give all members the same `token` in [agent]")
+
 // directory says who the members are, and how to reach them.
 type directory interface {
 	roster() peer.Roster
@@ -33,6 +35,8 @@ type client struct {
 	site    string
 	// token returns the pipeline's token, which a reload can change.
 	token func() string
+	// transports is nil if no connection is kept.
+	transports *transports
 }
 
 func (c client) Roster() peer.Roster { return c.members.roster() }
@@ -62,11 +66,17 @@ func (c client) Call(ctx context.Context, call peer.Call) (json.RawMessage, erro
 	})
 	defer unaccepted.Stop()
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { unaccepted.Stop() }})
-	return post(ctx, target, credential, body)
+	return post(ctx, c.transports.to(call.Member, target), target, credential, body)
+}
+
+// answersWithoutToken reports whether an agent runs at a contact that must not be sent the token.
+func answersWithoutToken(ctx context.Context, transport *http.Transport, target contact) bool {
+	_, err := post(ctx, transport, target, "", []byte("{}"))
+	return errors.Is(err, errTokenRefused)
 }
 
 // post sends a call to a member, and returns the body of its answer.
-func post(ctx context.Context, target contact, credential string, body []byte) ([]byte, error) {
+func post(ctx context.Context, transport *http.Transport, target contact, credential string, body []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.URL+peer.Route, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -75,10 +85,10 @@ func post(ctx context.Context, target contact, credential string, body []byte) (
 	request.Header.Set("Expect", "100-continue")
 	request.Header.Set("Authorization", "Bearer "+credential)
 
-	// The call has a transport of its own, so that no proxy from the environment sees the token.
-	transport := &http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: acceptTimeout, TLSClientConfig: target.tlsConfig()}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
+		// The other connections to the member may be as dead as this one.
+		transport.CloseIdleConnections()
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
@@ -97,7 +107,7 @@ func post(ctx context.Context, target contact, credential string, body []byte) (
 	case http.StatusOK:
 		return answer, nil
 	case http.StatusUnauthorized:
-		return nil, errors.New("it refuses this member's token; give all members the same `token` in [agent]")
+		return nil, errTokenRefused
 	}
 	var refusal struct{ Error string }
 	if json.Unmarshal(answer, &refusal) == nil && refusal.Error != "" {

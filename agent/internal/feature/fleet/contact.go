@@ -15,6 +15,9 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 )
 
+var errUnsigned = errors.New("it has not shown that it has the fleet's token; " +
+	"run the same version on all members, with the same `token` in [agent]")
+
 // contact is how the other members reach a member's API.
 type contact struct {
 	URL string `json:"url"`
@@ -26,6 +29,9 @@ type contact struct {
 	// Key is what the others present to a member that has no token. See [peer.Key].
 	Key string `json:"key,omitempty"`
 }
+
+// predatesPulses reports whether the member runs a version without pulses, which has neither a signature nor a key.
+func (c contact) predatesPulses() bool { return c.URL != "" && c.Signature == "" && c.Key == "" }
 
 // signed returns the contact with the signature of a member that has the token.
 func (c contact) signed(member, token string) contact {
@@ -40,7 +46,7 @@ func (c contact) credential(member, token string) (string, error) {
 	case token == "":
 		return c.Key, nil
 	case c.Signature == "":
-		return "", errors.New("it has not shown that it has the fleet's token; run the same version on all members, with the same `token` in [agent]")
+		return "", errUnsigned
 	case !hmac.Equal([]byte(c.Signature), []byte(c.signed(member, token).Signature)):
 		return "", errors.New("it has another token than this member; give all members the same `token` in [agent]")
 	}

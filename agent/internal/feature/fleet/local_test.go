@@ -99,6 +99,10 @@ func (s *site) Change(ctx context.Context, change poll.Change) (poll.Changed, er
 	return s.poller.Change(ctx, change)
 }
 
+func (s *site) BorrowFor(ctx context.Context, device int, use func(time.Duration) error) error {
+	return s.poller.BorrowFor(ctx, device, use)
+}
+
 func (*site) Forget(func(*sdk.Source) bool) {}
 
 func (*site) Flush() {}

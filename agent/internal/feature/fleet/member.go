@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"log/slog"
@@ -19,7 +20,7 @@ const (
 	reconnectDelay = 250 * time.Millisecond
 )
 
-// localAgent is the agent that polls a member's links. The member calls it from one goroutine.
+// localAgent is the agent that polls a member's links.
 type localAgent interface {
 	// topology returns the same value until the pipeline changes.
 	topology() *topology
@@ -39,6 +40,12 @@ type localAgent interface {
 	recordDowntime(downtimes []forgottenDowntime)
 	// setAlerts says which of the fleet's alerts this member must have firing.
 	setAlerts(firing []fleetAlert)
+	// disconnect closes the connections of links that stay in the poller.
+	disconnect(ctx context.Context, links []string)
+	// disown stops answering for released links that other members say they poll.
+	disown(links []string)
+	// setPaused raises the alert that links are paused, or resolves it if the summary is empty.
+	setPaused(summary string)
 }
 
 // handover is a link that a member takes.
@@ -69,7 +76,9 @@ type memberOptions struct {
 	site    string
 	dataDir string
 	contact func() contact
-	local   localAgent
+	// token returns the pipeline's token, which a reload can change.
+	token func() string
+	local localAgent
 	// lastPolled has the links to resume without etcd, if the data folder has no saved state of a member yet.
 	lastPolled []string
 	// lastRecord is the latest slot in the store at the start.
@@ -87,13 +96,18 @@ type member struct {
 	runID      string
 	wakeUp     chan struct{}
 	everJoined bool
-	saved      savedState
 	// hasNewFolder says that the data folder is empty or a backup, and that no claim of this run has been made yet.
 	hasNewFolder bool
-	// progress is from the last heartbeat at which the store could be written.
-	progress progress
-	// failedHeartbeats counts the heartbeats since then.
-	failedHeartbeats int
+	peers        client
+	pulses       *pulses
+	pulser       *pulser
+	pulseFile    *pulseFile
+
+	// moving is held while the member's links change, or its progress is measured. It guards the fields down to
+	// fallbackLinks.
+	moving sync.Mutex
+	saved  savedState
+	meter  progressMeter
 	// fallbackLinks are the links that the member starts to poll if it loses etcd, since no other member may be polling
 	// them: the links that it held before this start, has released, or has tried to claim.
 	fallbackLinks map[string]bool
@@ -132,6 +146,15 @@ func newMember(options memberOptions) *member {
 	for _, link := range saved.Held {
 		m.fallbackLinks[link] = true
 	}
+	m.peers = client{members: m, site: m.site, token: m.token, transports: &transports{}}
+	m.meter.member = m
+	m.pulses = newPulses(m)
+	m.pulser = newPulser(m)
+	m.pulseFile = newPulseFile(m.dataDir)
+	if err := m.pulseFile.load(m.pulses.state, saved.Members); err != nil {
+		m.log.Warn("cannot read what this member last heard from the others", "file", pulseFileName, "error", err)
+	}
+	m.pulses.followPoller()
 	m.noteUnwatched(options.lastRecord)
 	m.writeSavedState()
 	return m
@@ -141,6 +164,24 @@ func (m *member) name() string { return m.fleet.Member }
 
 // run takes part in the fleet until ctx ends, and then hands its links over.
 func (m *member) run(ctx context.Context) {
+	defer m.peers.transports.closeIdle()
+	// The pulses go on until the member has said goodbye.
+	pulsing, stopPulsing := context.WithCancel(context.WithoutCancel(ctx))
+	keeper := &linkKeeper{member: m, topology: m.local.topology()}
+	var pulser, helpers sync.WaitGroup
+	defer pulser.Wait()
+	defer stopPulsing()
+	pulser.Go(func() { m.pulser.run(pulsing) })
+	helpers.Go(func() { m.meter.run(ctx) })
+	helpers.Go(func() { keeper.run(ctx) })
+
+	m.runSessions(ctx)
+	helpers.Wait()
+	m.leave(pulsing)
+}
+
+// runSessions has one session with etcd after another, until ctx ends.
+func (m *member) runSessions(ctx context.Context) {
 	lostAt := time.Now()
 	for {
 		err := runSession(ctx, m)
@@ -151,14 +192,16 @@ func (m *member) run(ctx context.Context) {
 			return
 		}
 
+		m.pulses.loseEtcd()
 		if m.everJoined {
+			m.moving.Lock()
 			m.noteUnwatched(m.now())
+			m.moving.Unlock()
 		}
-		m.resumeFallbackLinks(context.WithoutCancel(ctx))
 		previous := m.setTrouble(err.Error())
 		if previous == "" || previous == notReachedYet {
 			lostAt = time.Now()
-			m.log.Warn("cannot use etcd, so this member keeps polling what it holds", "links", len(m.saved.Held), "error", err)
+			m.log.Warn("cannot use etcd, so this member keeps polling what it holds", "error", err)
 		}
 		if time.Since(lostAt) >= leaseTTL {
 			m.alertWithoutEtcd(err)
@@ -170,17 +213,6 @@ func (m *member) run(ctx context.Context) {
 			return
 		}
 	}
-}
-
-// resumeFallbackLinks polls the links that may have no other member while etcd cannot be used.
-func (m *member) resumeFallbackLinks(ctx context.Context) {
-	var resumed []handover
-	for _, link := range m.local.topology().withoutEtcd(m.fallbackLinks, m.name()) {
-		resumed = append(resumed, handover{link: link})
-	}
-	m.local.take(ctx, resumed)
-	clear(m.fallbackLinks)
-	m.saveState()
 }
 
 // wake has the member publish its card and reconsider its moves.
@@ -201,16 +233,24 @@ func (m *member) setTrouble(trouble string) (previous string) {
 
 // isUnfit reports whether the store has been failing for as long as a lease lasts.
 func (m *member) isUnfit() bool {
-	return m.failedHeartbeats >= int(leaseTTL/heartbeatInterval)
+	return m.meter.failures.Load() >= int64(leaseTTL/pulseInterval)
 }
 
 func (m *member) roster() peer.Roster {
+	paused := m.pulses.whyPaused()
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return peer.Roster{Site: m.site, Self: m.name(), Trouble: m.trouble, Peers: m.view.peers()}
+	trouble := m.trouble
+	if trouble != "" && paused != "" {
+		trouble += "; " + paused
+	}
+	return peer.Roster{Site: m.site, Self: m.name(), Trouble: trouble, Peers: m.view.peers()}
 }
 
 func (m *member) contactOf(name string) (contact, bool) {
+	if c, ok := m.pulses.contactOf(name); ok {
+		return c, true
+	}
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	c, ok := m.view.cards[name]
@@ -220,7 +260,11 @@ func (m *member) contactOf(name string) (contact, bool) {
 // holder returns the running member that has a link open, or "".
 func (m *member) holder(link string) string {
 	m.mu.RLock()
-	defer m.mu.RUnlock()
 	holder, _ := m.view.holder(link)
-	return holder
+	m.mu.RUnlock()
+	// Without etcd, the view is older than what the members say.
+	if holder != "" && m.pulses.hasEtcd() {
+		return holder
+	}
+	return cmp.Or(m.pulses.poller(link), holder)
 }

@@ -3,8 +3,11 @@ package fleet
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"log/slog"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -12,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 )
@@ -44,6 +48,27 @@ func (a *fakeAgent) topology() *topology { return a.top }
 func (a *fakeAgent) confirm(func(string) bool, time.Time) {}
 
 func (a *fakeAgent) recordDowntime([]forgottenDowntime) {}
+
+func (a *fakeAgent) disconnect(context.Context, []string) {}
+
+func (a *fakeAgent) disown([]string) {}
+
+func (a *fakeAgent) setPaused(string) {}
+
+// serveCalls passes the other members' calls on to the member, until it has stopped.
+func (a *fakeAgent) serveCalls(w http.ResponseWriter, r *http.Request) {
+	var call struct{ Question ownership.Call }
+	if err := json.NewDecoder(r.Body).Decode(&call); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	answer, err := a.answer(r.Context(), call.Question)
+	if err != nil {
+		w.WriteHeader(http.StatusBadRequest)
+		answer = map[string]string{"error": err.Error()}
+	}
+	_ = json.NewEncoder(w).Encode(answer)
+}
 
 func (a *fakeAgent) setAlerts(firing []fleetAlert) {
 	a.locked(func() { a.firing = firing })
@@ -97,16 +122,20 @@ func startMemberWith(t *testing.T, c config.Fleet, name string, top *topology, a
 	c.Member = name
 	c.Prefix = "/rollcall/"
 	a := &fakeAgent{top: top, polled: map[string]bool{}}
+	server := httptest.NewUnstartedServer(http.HandlerFunc(a.serveCalls))
 	a.member = newMember(memberOptions{
 		fleet:   &c,
 		site:    "plant",
 		dataDir: t.TempDir(),
-		contact: func() contact { return contact{} },
+		contact: func() contact { return contact{URL: "http://" + server.Listener.Addr().String(), Key: "key"} },
+		token:   func() string { return "" },
 		local:   a,
 		tenures: newTenures(),
 		now:     func() time.Time { return time.Now().Add(ahead) },
 		log:     slog.New(slog.DiscardHandler),
 	})
+
+	server.Start()
 
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
@@ -114,6 +143,7 @@ func startMemberWith(t *testing.T, c config.Fleet, name string, top *topology, a
 	a.stop = func() {
 		cancel()
 		running.Wait()
+		server.Close()
 	}
 	t.Cleanup(a.stop)
 	return a
@@ -193,15 +223,10 @@ func TestAMemberThatCannotStoreStandsBackUntilItCan(t *testing.T) {
 	// The slots that the member polled after its store broke are only in its memory. The slots that it stored before
 	// must not become an outage.
 	var last handover
-	var written progress
 	a.locked(func() { last = a.taken[len(a.taken)-1] })
-	err := withView(a.fleet, "plant", func(e *etcd, _ *view) error {
-		_, err := e.read(t.Context(), progressKeys+"b", &written)
-		return err
-	})
-	if err != nil || !last.absence.from.Equal(stored) || !written.Due["env"].Equal(stored) {
-		t.Errorf("b has stored up to %v; its links are taken from %v, and its progress is %+v (%v)", stored,
-			last.absence.from, written, err)
+	told := a.pulses.progressOf("b")
+	if !last.absence.from.Equal(stored) || !told.Due["env"].Equal(stored) {
+		t.Errorf("b has stored up to %v; its links are taken from %v, and its progress is %+v", stored, last.absence.from, told)
 	}
 
 	b.locked(func() { b.broken = false })

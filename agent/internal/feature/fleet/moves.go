@@ -13,6 +13,8 @@ type selfState struct {
 	// justJoined is set for a while after the member has reached etcd. Members that seem to be lost may then still be
 	// polling, and be about to reach etcd too.
 	justJoined bool
+	// kept has, by link, the member that polls it or may still be polling it, although no claim on it is in force.
+	kept map[string]string
 }
 
 // moves lists a member's next actions, each with the links that it applies to.
@@ -43,7 +45,7 @@ func (v *view) decideMoves(self selfState) moves {
 		case holder == "" && (polled || owners[link] == self.name):
 			m.claim = append(m.claim, link)
 		case holder != self.name:
-			if polled && (v.isAlive(holder) || leaving) {
+			if polled && (v.isAlive(holder) || self.kept[link] != "" || leaving) {
 				m.closeTaken = append(m.closeTaken, link)
 			}
 		case !polled && !self.topology.allows(link, self.name):
@@ -123,11 +125,11 @@ func (v *view) hasSameInputs(member string, self selfState) bool {
 	return v.cards[member].Inputs == self.topology.inputs
 }
 
-// heldBy returns the member whose claim keeps others from a link, or "".
+// heldBy returns the member whose claim or pulse keeps others from a link, or "".
 func (v *view) heldBy(link string, self selfState) string {
 	c := v.claims[link]
 	if !c.Released && (v.isAlive(c.Holder) || self.justJoined) {
 		return c.Holder
 	}
-	return ""
+	return self.kept[link]
 }

@@ -38,6 +38,8 @@ type Options struct {
 // Poller is the agent's polling, which a member changes as it takes and releases links.
 type Poller interface {
 	Change(ctx context.Context, change poll.Change) (poll.Changed, error)
+	// BorrowFor calls use while the link of a device is idle.
+	BorrowFor(ctx context.Context, device int, use func(timeout time.Duration) error) error
 	// Forget has the processors forget the past values of some devices.
 	Forget(match func(*sdk.Source) bool)
 	// Flush has the queued records stored now, without waiting for a full batch.
@@ -78,7 +80,8 @@ func (o *Owner) Begin(inputs ownership.Inputs) ([]poll.Device, error) {
 		site:       settings.Site,
 		dataDir:    settings.DataDir,
 		contact:    o.contact,
-		local:      o.local,
+		token:      func() string { return o.options.Settings().Access.Token },
+		local:      fencedLinks{o.local},
 		lastPolled: lastPolled,
 		lastRecord: o.local.lastRecord,
 		tenures:    o.local.tenures,
@@ -105,6 +108,7 @@ func (o *Owner) Run(ctx context.Context) {
 // Reload applies the part of a change that is on this member's links, and tells the others of the new inputs.
 func (o *Owner) Reload(next ownership.Inputs, change ownership.Change, apply func(ownership.Change) (ownership.Applied, error)) error {
 	defer o.member.wake()
+	defer o.member.pulses.followPoller()
 	return o.local.reload(next, change, apply)
 }
 
@@ -135,13 +139,15 @@ func (o *Owner) Holder(link string) (string, error) {
 }
 
 // Holds reports whether this member polls a link.
-func (o *Owner) Holds(link string) bool { return o.local.polls(link) }
+func (o *Owner) Holds(link string) bool { return o.local.polls(link) && o.member.pulses.mayPoll(link) }
+
+// Gate lets a poll through only while no other member can have taken its link.
+func (o *Owner) Gate() poll.Gate {
+	return func(d *poll.Device) bool { return o.member.pulses.mayPoll(ownership.LinkOf(*d)) }
+}
 
 // Peers returns the fleet's members.
-func (o *Owner) Peers() peer.Group {
-	token := func() string { return o.options.Settings().Access.Token }
-	return client{members: o.member, site: o.member.site, token: token}
-}
+func (o *Owner) Peers() peer.Group { return o.member.peers }
 
 // contact says how the others reach this member. Its certificate and token can change while it runs.
 func (o *Owner) contact() contact {

@@ -17,14 +17,41 @@ type rebalancer struct {
 	reconciled bool
 }
 
-// rebalance makes the member's moves. Taking comes first, since those links are not being polled.
+// rebalance makes the member's moves. If one fails, the member goes by the pulses until a rebalance has succeeded.
 func (r *rebalancer) rebalance() error {
 	s := r.session
 	m := r.member
 	s.confirmLinks()
+	m.moving.Lock()
+	defer m.moving.Unlock()
+	if !m.pulses.hasEtcd() {
+		r.reconciled = false
+	}
+
+	err := r.makeMoves()
+	m.pulses.followPoller()
+	if err != nil {
+		m.meter.standStill()
+		m.pulses.loseEtcd()
+		return err
+	}
+	m.meter.cover(s.revision)
+	m.pulses.update(func(_ stamp, state *pulseState) { state.revision = s.revision })
+	return nil
+}
+
+// makeMoves takes links first, since those are not being polled.
+func (r *rebalancer) makeMoves() error {
+	s := r.session
+	m := r.member
 	r.learnFromClaims()
 	self := selfState{name: m.name(), topology: s.topology, polled: m.local.polledLinks(), justJoined: s.justJoined()}
+	m.pulses.update(func(now stamp, state *pulseState) { self.kept = state.observe(now, m.view) })
 	next := m.view.decideMoves(self)
+	if len(next.claim) > 0 {
+		m.pulses.update(func(now stamp, state *pulseState) { next.claim = state.reserve(now, m.view, next.claim) })
+	}
+	m.pulses.yield(next.closeTaken)
 	if !r.reconciled {
 		// The downtime of the links that were resumed without etcd has not been recorded yet.
 		next.resume = append(next.resume, r.polledByOwnClaim()...)
@@ -38,7 +65,7 @@ func (r *rebalancer) rebalance() error {
 		maps.DeleteFunc(m.fallbackLinks, func(link string, _ bool) bool { return m.view.claims[link].Holder != m.name() })
 	}
 	if len(next.closeTaken) > 0 {
-		m.local.release(r.localContext(), next.closeTaken, func(map[string]time.Time) {})
+		m.local.release(r.localContext(), next.closeTaken, m.pulses.drop)
 		m.log.Warn("closed links that other members have taken", "links", len(next.closeTaken))
 	}
 	handOverErr := r.handOverLinks(next.handOver)
@@ -98,6 +125,7 @@ func (r *rebalancer) takeLinks(owned, free []string) error {
 
 	// Some claims may have been made in spite of an error, and those links must be polled.
 	claimed, err := r.writeClaims(claims)
+	m.pulses.update(func(now stamp, state *pulseState) { state.holdClaims(now, m.view, err == nil) })
 	var taken []handover
 	for _, link := range slices.Concat(owned, claimed) {
 		taken = append(taken, handovers[link])
@@ -160,7 +188,12 @@ func (r *rebalancer) absenceAfter(c claim, link string, progresses map[string]pr
 		progresses[c.Holder] = p
 	}
 
-	from := c.unrecordedFrom(r.session.topology.links[link].inputs, p)
+	// The pulse is later than etcd, unless the holder runs a version without pulses or has not been heard.
+	inputs := r.session.topology.links[link].inputs
+	from := c.unrecordedFrom(inputs, p)
+	if heard := c.unrecordedFrom(inputs, r.member.pulses.progressOf(c.Holder)); heard.After(from) {
+		from = heard
+	}
 	return absence{from: from, reason: r.absenceReason(c, link)}, nil
 }
 
@@ -185,6 +218,7 @@ func (r *rebalancer) handOverLinks(links []string) error {
 	m := r.member
 	var err error
 	m.local.release(r.localContext(), links, func(closed map[string]time.Time) {
+		m.pulses.drop(closed)
 		var releases []claimChange
 		for link, from := range closed {
 			if from.IsZero() {
@@ -195,7 +229,7 @@ func (r *rebalancer) handOverLinks(links []string) error {
 				m.fallbackLinks[link] = true
 			}
 		}
-		// After a failure the other links are still closed, and the next session resumes them.
+		// After a failure the other links are still closed, and are resumed unless another member polls them.
 		if err == nil {
 			_, err = r.writeClaims(releases)
 		}
@@ -232,7 +266,7 @@ func (r *rebalancer) updateClaims(next moves) error {
 
 // ownUnrecordedFrom returns the time from which this member may have no records for a link that it holds.
 func (r *rebalancer) ownUnrecordedFrom(link string) time.Time {
-	return r.member.view.claims[link].unrecordedFrom(r.session.topology.links[link].inputs, r.member.progress)
+	return r.member.view.claims[link].unrecordedFrom(r.session.topology.links[link].inputs, r.member.meter.measured.progress)
 }
 
 // newClaim returns this member's claim on a link, to replace the one that the view has.

@@ -52,6 +52,7 @@ func runSession(stop context.Context, m *member) error {
 	if err := s.join(); err != nil {
 		return err
 	}
+	m.pulses.followLease(&s.confirmedAt)
 	background.Go(func() { fail(s.keepLease()) })
 	background.Go(func() { m.watchCapacity(ctx, e) })
 
@@ -191,19 +192,15 @@ func (s *session) renewInTime() error {
 // justJoined reports whether the session is so new that other members may still be reconnecting to etcd.
 func (s *session) justJoined() bool { return time.Since(s.began) < leaseTTL }
 
-// heartbeat writes, when that is due, the progress that was measured at the previous heartbeat, so that the outputs have
-// had time to take those records. If the member then dies for good, the progress covers no slot that only its disk has.
+// heartbeat does what is due every second.
 func (s *session) heartbeat() error {
 	m := s.member
 	s.confirmLinks()
-	previous := m.progress
-	if due := m.local.dueSlots(); due != nil {
-		m.progress = progress{Revision: s.revision, Due: due}
-		m.failedHeartbeats = 0
-	} else {
-		m.failedHeartbeats++
+	if !m.pulses.hasEtcd() {
+		// The lease has been confirmed again after a pause, and only a rebalance opens the links that were shut.
+		m.wake()
 	}
-	return s.writeProgress(previous)
+	return s.writeProgress(m.pulses.progressOf(m.name()))
 }
 
 // confirmLinks tells the local agent which links other members have claimed.
@@ -213,6 +210,8 @@ func (s *session) confirmLinks() {
 		holder := m.view.claims[link].Holder
 		return holder != "" && holder != m.name()
 	}
+	m.moving.Lock()
+	defer m.moving.Unlock()
 	maps.DeleteFunc(m.fallbackLinks, func(link string, _ bool) bool { return isClaimedByOther(link) })
 	m.local.confirm(isClaimedByOther, *s.confirmedAt.Load())
 }

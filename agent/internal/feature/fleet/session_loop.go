@@ -149,6 +149,8 @@ func (l *sessionLoop) isFatal(err error) bool {
 // to claim them.
 func (l *sessionLoop) hasHandedOver() bool {
 	m := l.member
+	m.moving.Lock()
+	defer m.moving.Unlock()
 	if len(m.local.polledLinks()) > 0 {
 		return false
 	}

@@ -8,7 +8,7 @@ import (
 const (
 	// progressInterval is how often a member writes its progress to etcd. The others have it from its pulse, so the
 	// copy in etcd only bounds the outage that a member records which has heard none.
-	progressInterval = heartbeatInterval
+	progressInterval = time.Hour
 	// progressBytes is what a member may write in that interval. Progress that is larger, because there are many
 	// inputs, is written less often.
 	progressBytes = 600

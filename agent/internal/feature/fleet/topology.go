@@ -25,6 +25,10 @@ type linkContents struct {
 	inputs []string
 	// devices has a deviceHash for each.
 	devices []uint32
+	// exclusive says that its values would be wrong if two members polled it.
+	exclusive bool
+	// timeout is the longest that one of its polls can take.
+	timeout time.Duration
 	// settings has the devices themselves.
 	settings []*ownership.Device
 	// isLocal is set for a pinned link that is part of its member's machine.
@@ -52,10 +56,13 @@ func (t *topology) add(link, input, device string) {
 func (t *topology) addDevice(d *ownership.Device) {
 	link := ownership.LinkOf(d.Device)
 	t.add(link, d.Source.Input, d.Source.Device)
-	t.links[link].settings = append(t.links[link].settings, d)
+	contents := t.links[link]
+	contents.settings = append(contents.settings, d)
+	contents.exclusive = contents.exclusive || !d.MatchesAnswers && !d.Pin.Local
+	contents.timeout = max(contents.timeout, d.Timeout)
 	if d.Pin.Member != "" {
 		t.pins[link] = d.Pin.Member
-		t.links[link].isLocal = d.Pin.Local
+		contents.isLocal = d.Pin.Local
 	}
 }
 

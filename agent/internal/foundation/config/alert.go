@@ -30,6 +30,7 @@ const (
 	ClocksDiffer       = "clocks_differ"
 	MemberCutOff       = "member_cut_off"
 	PinnedMemberAbsent = "pinned_member_absent"
+	LinksPaused        = "links_paused"
 	EtcdFailing        = "etcd_failing"
 )
 

@@ -16,7 +16,7 @@ func (v Vocabulary) builtInAlerts() []string {
 		DeviceDown, LinkDown, Spike, OutputFailing, DiskNearlyFull, StoreFailing, DataLost, PluginCrashing, ClockSuspect,
 		DeviceListStale,
 	}
-	ofFleet := []string{MemberLost, InputsDiffer, ClocksDiffer, MemberCutOff, PinnedMemberAbsent, EtcdFailing}
+	ofFleet := []string{MemberLost, InputsDiffer, ClocksDiffer, LinksPaused, MemberCutOff, PinnedMemberAbsent, EtcdFailing}
 	return slices.Concat(ofAgent, v.Alerts, ofFleet)
 }
 

@@ -85,14 +85,15 @@ func unpackDevice(packed *wire.InputConfigured_Device, layouts []layout, r *reda
 	}
 	return Device{
 		Device: sdk.Device{
-			Link:         r.linkKey(packed.Link),
-			Points:       l.points,
-			Plan:         r.cleanLines(packed.Plan),
-			Warnings:     r.cleanLines(packed.Warnings),
-			Busy:         time.Duration(packed.Busy),
-			Lead:         time.Duration(packed.Lead),
-			Logged:       logged,
-			LogTolerance: time.Duration(packed.LogTolerance),
+			Link:           r.linkKey(packed.Link),
+			Points:         l.points,
+			Plan:           r.cleanLines(packed.Plan),
+			Warnings:       r.cleanLines(packed.Warnings),
+			Busy:           time.Duration(packed.Busy),
+			Lead:           time.Duration(packed.Lead),
+			Logged:         logged,
+			LogTolerance:   time.Duration(packed.LogTolerance),
+			MatchesAnswers: packed.MatchesAnswers,
 		},
 		Limits:        l.limits,
 		Metering:      l.metering,

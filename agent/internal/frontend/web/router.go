@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
@@ -125,7 +126,11 @@ func (r *router) addGenericRoutes(handlers service.Table, limiter *semaphore.Wei
 type jsonHandler func(r *http.Request, decode func(any) error) (any, error)
 
 func (h jsonHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, err := readJSONBody(w, r)
+	limit := int64(maxBodyBytes)
+	if r.URL.Path == peer.Route {
+		limit = maxPeerBodyBytes
+	}
+	body, err := readJSONBody(w, r, limit)
 	if err != nil {
 		writeFailure(w, err)
 		return
@@ -143,14 +148,14 @@ func (h jsonHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // readJSONBody takes only JSON, which no other site's form can send.
-func readJSONBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+func readJSONBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if mediaType != jsonType {
 		return nil, statusError{status: http.StatusUnsupportedMediaType, message: "send `Content-Type: application/json`"}
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		message := fmt.Sprintf("a request has at most %d bytes", maxBodyBytes)
+		message := fmt.Sprintf("a request has at most %d bytes", limit)
 		return nil, statusError{status: http.StatusRequestEntityTooLarge, message: message}
 	}
 	if err != nil {

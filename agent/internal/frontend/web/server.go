@@ -28,6 +28,8 @@ const (
 	maxBodyBytes      = 64 << 10
 	readHeaderTimeout = 10 * time.Second
 	idleTimeout       = 2 * time.Minute
+	// maxPeerBodyBytes allows for a pulse that lists every link of the largest device list.
+	maxPeerBodyBytes = 8 << 20
 	// transferTimeout is how long a client may take to send a body, or to accept an answer or the next part of one.
 	transferTimeout = 30 * time.Second
 )

@@ -111,6 +111,12 @@ func (*Lone) Filter(records []sdk.Record) []sdk.Record { return records }
 // Lapses returns none.
 func (*Lone) Lapses() []gaps.Lapse { return nil }
 
+// Gate returns nil, since no other agent can take a link.
+func (*Lone) Gate() poll.Gate { return nil }
+
+// Answer fails, since a lone agent has no peer.
+func (*Lone) Answer(context.Context, Call) (any, error) { return nil, peer.ErrNotMember }
+
 func sourcesOf(devices []Device) []*sdk.Source {
 	sources := make([]*sdk.Source, len(devices))
 	for i, d := range devices {

@@ -9,6 +9,7 @@ package ownership
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
@@ -43,6 +44,19 @@ type Owner interface {
 	Filter(records []sdk.Record) []sdk.Record
 	// Lapses returns the outages that Filter holds back.
 	Lapses() []gaps.Lapse
+	// Gate returns what the poller must ask before each poll, or nil if it may always poll.
+	Gate() poll.Gate
+	// Answer takes a call that another agent's Owner has made.
+	Answer(ctx context.Context, call Call) (any, error)
+}
+
+// CallOwner is the name under which a peer calls [Owner.Answer].
+const CallOwner = "owner"
+
+// Call is a request from one agent's [Owner] to another's.
+type Call struct {
+	Name     string          `json:"name"`
+	Question json.RawMessage `json:"question"`
 }
 
 // Inputs is the polled part of a pipeline.
@@ -59,7 +73,9 @@ type Device struct {
 	poll.Device
 	// Lead is how long the device needs to be prepared for a slot.
 	Lead time.Duration
-	Pin  Pin
+	// MatchesAnswers says that its values are right even while another agent polls its link.
+	MatchesAnswers bool
+	Pin            Pin
 }
 
 // Pin says which member of a fleet polls a link. With the zero value, any may.

@@ -58,6 +58,8 @@ type Options struct {
 	// Emit takes each device's records in the order of their slots. It must not keep the slice. While it blocks nothing
 	// is polled, and the slots that pass become an outage.
 	Emit func([]sdk.Record)
+	// Gate is nil if every poll may be sent.
+	Gate Gate
 	Log  *slog.Logger
 }
 
@@ -72,6 +74,7 @@ type Poller struct {
 // New returns a poller, which does nothing until Run.
 func New(devices []Device, options Options) *Poller {
 	s := newScheduler(options.Concurrency, options.Log)
+	s.gate = options.Gate
 	for _, d := range devices {
 		s.add(options.Clock.Now(), d)
 	}

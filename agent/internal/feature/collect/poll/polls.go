@@ -26,6 +26,7 @@ type job struct {
 	// refusal is the error with which the plugin last refused the poll, and firstRefused is when it first did.
 	refusal      error
 	firstRefused time.Time
+	gated        bool // the gate has refused the poll
 	started      time.Time
 	busyLinks    int // how many links were busy once the job had started
 
@@ -64,6 +65,11 @@ func (s *scheduler) startJobs(now time.Time, polls map[Input][]host.PollRequest)
 		}
 		if j.loan != nil {
 			s.links.grantLoan(now, j, s.schedulesDelayedBy(j))
+			continue
+		}
+
+		if s.gate != nil && !s.gate(&j.device.Device) {
+			s.holdAtGate(now, j)
 			continue
 		}
 

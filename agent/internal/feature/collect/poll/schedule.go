@@ -21,6 +21,7 @@ type scheduler struct {
 	retired []*device // those that a change has removed, until they have no poll left
 	groups  []*group
 	links   *linkTable
+	gate    Gate
 	log     *slog.Logger
 
 	// lastSequence numbers the scheduled polls. On a crowded link, the device with the lowest number, which was polled
@@ -162,13 +163,21 @@ func (s *scheduler) recordOutageUntil(d *device, until time.Time) {
 func (s *scheduler) abandonDuePoll(now time.Time, d *device) {
 	if j := d.due; j != nil {
 		s.links.dequeue(j)
-		quality, reason := d.whyNotPolled()
-		reading := host.FailedReading(len(d.Source.Points), quality, reason)
-		d.complete(reading, j.slot, now)
-		s.record(d, reading)
+		s.record(d, d.unpolledRecord(now))
 		d.due = nil
 	}
 	s.removeIfDrained(d)
+}
+
+// unpolledRecord returns the record for the slot of the device's due poll.
+func (d *device) unpolledRecord(now time.Time) sdk.Record {
+	if d.due.gated {
+		return gatedOutage(d.due)
+	}
+	quality, reason := d.whyNotPolled()
+	reading := host.FailedReading(len(d.Source.Points), quality, reason)
+	d.complete(reading, d.due.slot, now)
+	return reading
 }
 
 // expireRetired gives up the retired devices' last polls when their slots are over.

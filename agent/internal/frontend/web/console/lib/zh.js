@@ -166,6 +166,7 @@ export default {
   "Length not known": "绳长未知，无法确认全绳已通过",
   "Length, mm": "绳长（mm）",
   "Link down": "连接中断",
+  "Links paused": "链路已暂停",
   "Links": "连接数",
   "Live": "实时",
   "Local fault": "局部缺陷",

@@ -26,6 +26,7 @@ const names = {
   pinned_member_absent: t("Pinned devices lack their member"),
   inputs_differ: t("Inputs differ"),
   clocks_differ: t("Clocks differ"),
+  links_paused: t("Links paused"),
   etcd_failing: t("No contact with etcd"),
 };
 
