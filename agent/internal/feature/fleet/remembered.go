@@ -14,10 +14,12 @@ import (
 // saveState saves the links that are polled, who the members are, and since when the fleet has had each device.
 func (m *member) saveState() {
 	m.saved.Held = slices.Sorted(maps.Keys(m.local.polledLinks()))
+	m.mu.RLock()
 	// A view without this member's lease is not that of a session. It may show etcd just as it is being wiped.
 	if m.view.alive[m.name()].Run == m.runID {
 		m.saved.remember(m.view)
 	}
+	m.mu.RUnlock()
 	m.writeSavedState()
 }
 
@@ -89,7 +91,9 @@ func (r repairs) applyTo(v *view) {
 // and takes out those that have been forgotten. It changes the view likewise, which must not be in use yet.
 func (s *session) repairMembers(v *view) error {
 	e := s.etcd
+	s.member.moving.Lock()
 	r := s.member.saved.repairsOf(v)
+	s.member.moving.Unlock()
 	var ops []clientv3.Op
 	for name, at := range r.forgotten {
 		ops = append(ops, e.putOp(forgottenKeys+name, at))
