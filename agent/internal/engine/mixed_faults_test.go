@@ -123,7 +123,7 @@ func (db database) replayTwice(s *testAgent, from time.Time) {
 	var totals [2][2]int64
 	for i := range totals {
 		_, err := d.Replay(db.t.Context(), store.Query{From: from, To: always.To, Source: always.Source}, nil,
-			func(time.Time) {})
+			func(time.Time) {}, nil)
 		must(db.t, err)
 		totals[i] = [2]int64{int64(len(db.slots)), db.good("d0") + db.good("d1")}
 	}

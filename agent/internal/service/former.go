@@ -26,7 +26,7 @@ type formerStores struct {
 func (s *Service) findFormerStores(ctx context.Context) (formerStores, error) {
 	dataDir := s.Settings().DataDir
 	held, err := copies.List(dataDir)
-	if err != nil || len(held) == 0 {
+	if err != nil {
 		return formerStores{}, err
 	}
 	all := peer.FindStores(ctx, s.site.Peers, dataDir)
@@ -43,18 +43,26 @@ func (s *Service) openFormer(ctx context.Context, all *peer.Stores, id, output s
 		return deliver.Former{}, err
 	}
 	reader, err := store.OpenReaderFor(dir, output)
-	newest := func(records []sdk.Record) ([]sdk.Record, error) { return s.site.WithoutRevised(ctx, all, id, records) }
-	return deliver.Former{Reader: reader, Newest: newest}, err
+	return deliver.Former{Reader: reader, Newest: s.newestFor(ctx, all, id)}, err
+}
+
+func (s *Service) newestFor(ctx context.Context, all *peer.Stores, id string) deliver.Newest {
+	revisions := s.site.RevisionsOf(all, id)
+	return func(records []sdk.Record) error { return revisions.Newest(ctx, records) }
+}
+
+func (s *Service) newestForOwnStore(ctx context.Context, all *peer.Stores) (deliver.Newest, error) {
+	if len(all.List()) == 0 {
+		return nil, nil
+	}
+	id, err := copies.StoreID(s.Settings().DataDir)
+	return s.newestFor(ctx, all, id), err
 }
 
 // replayFormerStores calls replay with each former store that this agent keeps, and adds up the results.
 func (s *Service) replayFormerStores(
-	ctx context.Context, output string, replay func(deliver.Former) (deliver.Replayed, error),
+	ctx context.Context, stores formerStores, output string, replay func(deliver.Former) (deliver.Replayed, error),
 ) (deliver.Replayed, error) {
-	stores, err := s.findFormerStores(ctx)
-	if err != nil {
-		return deliver.Replayed{}, err
-	}
 	var total deliver.Replayed
 	var errs []error
 	for _, info := range stores.kept {

@@ -34,8 +34,16 @@ func replay(
 		names := strings.Join(slices.Sorted(maps.Keys(deliveries)), ", ")
 		return deliver.Replayed{}, api.WrongCall("name an output with --output: " + cmp.Or(names, "the pipeline has none"))
 	}
+	stores, err := s.findFormerStores(ctx)
+	if err != nil {
+		return deliver.Replayed{}, err
+	}
+	newest, err := s.newestForOwnStore(ctx, stores.all)
+	if err != nil {
+		return deliver.Replayed{}, err
+	}
 	if request.DeadLetters {
-		return delivery.ReplayDeadLetters(ctx)
+		return delivery.ReplayDeadLetters(ctx, newest)
 	}
 
 	// A stream has no devices, so naming one selects no stream.
@@ -56,10 +64,10 @@ func replay(
 	query := store.Query{From: request.From, To: request.To, Source: request.Matcher()}
 
 	// The agent's own store goes last, so that it has the last word in a database where the last write wins.
-	total, formerErr := s.replayFormerStores(ctx, request.Output, func(former deliver.Former) (deliver.Replayed, error) {
+	total, formerErr := s.replayFormerStores(ctx, stores, request.Output, func(former deliver.Former) (deliver.Replayed, error) {
 		return delivery.ReplayFormer(ctx, former, query, selectsStream, report)
 	})
-	own, err := delivery.Replay(ctx, query, selectsStream, report)
+	own, err := delivery.Replay(ctx, query, selectsStream, report, newest)
 	total.Add(own)
 	return total, errors.Join(formerErr, err)
 }

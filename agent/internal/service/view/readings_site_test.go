@@ -442,14 +442,55 @@ func TestOnlyWhatNoOtherStoreHasRevisedIsSentAgain(t *testing.T) {
 	)
 
 	site := pagingSite(members[0])
-	kept, err := site.WithoutRevised(t.Context(), site.findStores(t.Context()), "former", former)
-	must(t, err)
-	if len(kept) != 4 || kept[0] != former[0] || kept[2] != former[3] || kept[3] != former[4] {
+	kept := slices.Clone(former)
+	must(t, site.RevisionsOf(site.findStores(t.Context()), "former").Newest(t.Context(), kept))
+	if kept[0] != former[0] || kept[1] != nil || kept[3] != former[3] || kept[4] != former[4] {
 		t.Fatalf("%v are kept of %v", kept, former)
 	}
 	want := []sdk.Value{sdk.FloatValue(2), sdk.FloatValue(1)}
-	if mixed := kept[1].(*sdk.Reading); !slices.Equal(mixed.Values, want) || mixed.Revision != 2 {
+	if mixed := kept[2].(*sdk.Reading); !slices.Equal(mixed.Values, want) || mixed.Revision != 2 {
 		t.Errorf("the slot of which one point was revised is sent as %s", mixed.AppendJSON(nil))
+	}
+}
+
+func TestRevisionsAreReadAheadWithinALimit(t *testing.T) {
+	const hours = 300
+	meters := []*sdk.Source{hourlyMeter("m1", someKWh), hourlyMeter("m2", someKWh)}
+	members := newPagingFleet(t, 2, 1000, meters...)
+	var revised []sdk.Record
+	for hour := 0; hour < hours; hour += 3 {
+		for _, meter := range meters {
+			reading := goodReading(meter, hour, 2)
+			reading.Revision = 2
+			revised = append(revised, reading)
+		}
+	}
+	appendRecords(members[1], revised...)
+
+	const batchSize = 10
+	for _, limit := range []int{1, 15, maxKnownRevisions} {
+		calls := 0
+		site := Site{Folder: members[0].folder, Peers: &pagingGroup{testAgent: members[0], beforePage: func(*testAgent) { calls++ }}}
+		revisions := site.RevisionsOf(site.findStores(t.Context()), "former")
+		revisions.limit = limit
+		for first := 0; first < hours; first += batchSize {
+			var batch []sdk.Record
+			for hour := first; hour < first+batchSize; hour++ {
+				batch = append(batch, goodReading(meters[1], hour, 1))
+			}
+			must(t, revisions.Newest(t.Context(), batch))
+			for i, record := range batch {
+				if isRevised := (first+i)%3 == 0; (record == nil) != isRevised {
+					t.Fatalf("with the limit %d, hour %d is sent as %v", limit, first+i, record)
+				}
+			}
+			if len(revisions.known) > limit+batchSize {
+				t.Fatalf("with the limit %d, it holds %d slots", limit, len(revisions.known))
+			}
+		}
+		if limit == maxKnownRevisions && calls > hours/batchSize/2 {
+			t.Errorf("%d batches took %d calls", hours/batchSize, calls)
+		}
 	}
 }
 

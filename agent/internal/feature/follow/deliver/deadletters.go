@@ -10,10 +10,10 @@ import (
 )
 
 // ReplayDeadLetters sends the dead letters again, and removes those that are stored.
-func (d *Delivery) ReplayDeadLetters(ctx context.Context) (Replayed, error) {
+func (d *Delivery) ReplayDeadLetters(ctx context.Context, newest Newest) (Replayed, error) {
 	reader := d.store.Reader()
 	defer reader.Close()
-	r := &replay{delivery: d, ofDeadLetters: true}
+	r := &replay{delivery: d, ofDeadLetters: true, newest: newest}
 
 	gone, err := d.cursor.DeadLetters(reader, func(letter store.DeadLetter) error { return r.add(ctx, letter) })
 	r.result.Gone = gone

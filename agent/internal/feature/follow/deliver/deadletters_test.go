@@ -18,7 +18,7 @@ func TestADeadLetterThatIsSentAgainUndoesNoCorrection(t *testing.T) {
 	r.start(d)()
 
 	o.refuses = 0
-	replayed, err := d.ReplayDeadLetters(t.Context())
+	replayed, err := d.ReplayDeadLetters(t.Context(), nil)
 	if err != nil || replayed.Stored != 1 || r.progress().DeadLetters != 0 {
 		t.Errorf("the replay gives %+v and %v, and the progress is %+v", replayed, err, r.progress())
 	}

@@ -15,16 +15,14 @@ import (
 type Former struct {
 	// Reader should come from [store.OpenReaderFor].
 	Reader *store.Reader
-	// Newest returns a batch without the values that another store has since revised. In a database where the last
-	// write wins, those would undo the revision.
-	Newest func([]sdk.Record) ([]sdk.Record, error)
+	Newest Newest
 }
 
 // ReplayFormer is [Delivery.Replay] for a former store, which has no blocks.
 func (d *Delivery) ReplayFormer(
 	ctx context.Context, former Former, q store.Query, streams func(input string) bool, reached func(time.Time),
 ) (Replayed, error) {
-	r := &replay{delivery: d, former: &former}
+	r := &replay{delivery: d, ofFormer: true, newest: former.Newest}
 	r.lineage, _ = former.Reader.LineageAt(consumer.NoLimit)
 
 	if d.Takes(store.Readings) {
@@ -59,7 +57,7 @@ func (d *Delivery) Takes(series store.Series) bool { return slices.Contains(d.cu
 func (d *Delivery) SendFormer(
 	ctx context.Context, former Former, series store.Series, from, end store.Position,
 ) (store.Position, Replayed, error) {
-	r := &replay{delivery: d, former: &former}
+	r := &replay{delivery: d, ofFormer: true, newest: former.Newest}
 	limit := end
 	if series == store.Readings { // A batch has one lineage.
 		lineage, until := former.Reader.LineageAt(from)

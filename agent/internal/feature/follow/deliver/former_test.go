@@ -26,10 +26,18 @@ func newFormer(t *testing.T) (former Former, generations []sdk.Lineage, end stor
 	reader, err := store.OpenReaderFor(dir, "db")
 	must(t, err)
 	t.Cleanup(reader.Close)
-	newest := func(records []sdk.Record) ([]sdk.Record, error) {
-		return slices.DeleteFunc(records, func(r sdk.Record) bool { return r.(*sdk.Reading).Values[0].Int() == 200 }), nil
+	return Former{Reader: reader, Newest: revisedElsewhere(200)}, generations, end
+}
+
+func revisedElsewhere(value int64) Newest {
+	return func(records []sdk.Record) error {
+		for i, record := range records {
+			if record.(*sdk.Reading).Values[0].Int() == value {
+				records[i] = nil
+			}
+		}
+		return nil
 	}
-	return Former{Reader: reader, Newest: newest}, generations, end
 }
 
 func valuesBetween(first, last int64) []int64 {
@@ -89,5 +97,27 @@ func TestAReplayOfAFormerStoreSendsItsPeriod(t *testing.T) {
 	must(t, err)
 	if !slices.Equal(o.values, valuesBetween(140, 210)) || result.Stored != 70 || o.seen[140] != generations[1] {
 		t.Errorf("the output got %v with the lineage %v, and the result is %+v", o.values, o.seen[140], result)
+	}
+}
+
+func TestAReplayLeavesOutWhatAnotherStoreHasRevised(t *testing.T) {
+	r := newRig(t)
+	o := &output{refuses: 3}
+	d := r.delivery("db", o)
+	r.add(4)
+	r.start(d)()
+
+	o.values = nil
+	all := store.Query{From: time.Unix(0, 0), To: time.Unix(10, 0), Source: everySource}
+	result, err := d.Replay(t.Context(), all, nil, func(time.Time) {}, revisedElsewhere(2))
+	must(t, err)
+	if !slices.Equal(o.values, []int64{1, 4}) || result.Stored != 2 || result.Refused != 1 {
+		t.Errorf("the output got %v, and the result is %+v", o.values, result)
+	}
+
+	result, err = d.ReplayDeadLetters(t.Context(), revisedElsewhere(3))
+	must(t, err)
+	if left := r.progress().DeadLetters; left != 0 || result.Stored+result.Refused != 0 {
+		t.Errorf("%d dead letters are left, and the result is %+v", left, result)
 	}
 }

@@ -59,12 +59,12 @@ func TestOnlyAReplayGivesOldReadingsTheLatestGeneration(t *testing.T) {
 	r.start(d)()
 	expect("from the backlog", map[int64]sdk.Lineage{1: first, 2: first, 3: second, 4: second})
 
-	_, err := d.ReplayDeadLetters(t.Context())
+	_, err := d.ReplayDeadLetters(t.Context(), nil)
 	must(t, err)
 	expect("as a dead letter", map[int64]sdk.Lineage{1: second})
 
 	all := store.Query{From: time.Unix(0, 0), To: time.Unix(10, 0), Source: everySource}
-	_, err = d.Replay(t.Context(), all, nil, func(time.Time) {})
+	_, err = d.Replay(t.Context(), all, nil, func(time.Time) {}, nil)
 	must(t, err)
 	expect("in a replay", map[int64]sdk.Lineage{1: second, 2: second, 3: second, 4: second})
 }

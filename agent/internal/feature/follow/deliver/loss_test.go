@@ -154,7 +154,7 @@ func (p *plant) expectEachSlotOnce(name string, from int) (lost int) {
 
 func (p *plant) replay(name string) Replayed {
 	all := store.Query{From: plantEpoch, To: p.Now(), Source: everySource}
-	result, err := p.deliveries[name].Replay(p.t.Context(), all, nil, func(time.Time) {})
+	result, err := p.deliveries[name].Replay(p.t.Context(), all, nil, func(time.Time) {}, nil)
 	must(p.t, err)
 	return result
 }

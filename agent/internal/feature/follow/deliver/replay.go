@@ -35,15 +35,20 @@ func (r *Replayed) Add(other Replayed) {
 	r.FormerStores = append(r.FormerStores, other.FormerStores...)
 }
 
+// Newest gives some records the values that another store has since revised, and sets those to nil of which nothing is
+// left to send. In a database where the last write wins, the old values would undo the revision. It is nil if there is
+// no other store.
+type Newest func(records []sdk.Record) error
+
 // Replay sends the stored records of a period again: readings at their latest revision, and outages. It also sends the
 // events and blocks of each input for which streams returns true. streams may be nil. reached is called with each
 // reading's slot, to report progress.
 func (d *Delivery) Replay(
-	ctx context.Context, q store.Query, streams func(input string) bool, reached func(time.Time),
+	ctx context.Context, q store.Query, streams func(input string) bool, reached func(time.Time), newest Newest,
 ) (Replayed, error) {
 	reader := d.store.ReaderFor(d.cursor)
 	defer reader.Close()
-	r := &replay{delivery: d}
+	r := &replay{delivery: d, newest: newest}
 
 	if d.Takes(store.Readings) {
 		if err := r.addReadings(ctx, reader, q, reached); err != nil {
@@ -119,10 +124,11 @@ type replay struct {
 	delivery *Delivery
 	// ofDeadLetters is set if the records are dead letters, which are deleted once the output has stored them.
 	ofDeadLetters bool
-	// former and its lineage are set if the records are not of the agent's own store.
-	former  *Former
-	lineage sdk.Lineage
-	result  Replayed
+	// ofFormer and lineage are set if the records are not of the agent's own store.
+	ofFormer bool
+	lineage  sdk.Lineage
+	newest   Newest
+	result   Replayed
 
 	// pending is the next batch. In a replay of a period, each item has only its record.
 	pending []store.DeadLetter
@@ -204,17 +210,15 @@ func (r *replay) sendPending(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.former != nil {
-		newest, err := r.former.Newest(records)
-		if err != nil || len(newest) == 0 {
+	if r.newest != nil {
+		if err := r.newest(records); err != nil {
 			return err
 		}
-		records = newest
 	}
 	return r.send(ctx, items, records)
 }
 
-// send writes the records, and counts the answers. In a replay of dead letters there is a record for each item.
+// send writes the record of each item, unless that is nil, and counts the answers.
 func (r *replay) send(ctx context.Context, items []store.DeadLetter, records []sdk.Record) error {
 	d := r.delivery
 	d.sending.Lock()
@@ -225,30 +229,53 @@ func (r *replay) send(ctx context.Context, items []store.DeadLetter, records []s
 
 	// A replay sends each slot's latest revision, so it uses the current lineage, whenever that revision was stored.
 	lineage := d.store.Lineage()
-	if r.former != nil {
+	if r.ofFormer {
 		lineage = r.lineage
 	}
 	d.setLineage(lineage)
-	// Send the cursor's present mark, since a replay does not move the cursor.
-	refused, err := d.output.Write(ctx, records, d.cursor.Mark(d.cursor.At))
+	refused, err := r.write(ctx, records)
 	if err != nil {
 		return err
 	}
 
 	var stored []store.DeadLetter
-	for i := range records {
+	for i, item := range items {
 		if reason, ok := refused[i]; ok {
 			r.result.Reason = reason
-			r.result.Refused++
 			continue
 		}
-		r.result.Stored++
-		if r.ofDeadLetters {
-			stored = append(stored, items[i])
+		stored = append(stored, item)
+		if records[i] != nil {
+			r.result.Stored++
 		}
 	}
+	r.result.Refused += len(refused)
 	if !r.ofDeadLetters {
 		return nil
 	}
 	return d.cursor.DeleteDeadLetters(stored)
+}
+
+// write sends the records that are not nil, and returns the reasons of the refused ones by their index among all.
+func (r *replay) write(ctx context.Context, records []sdk.Record) (map[int]string, error) {
+	var sent []sdk.Record
+	var indexes []int
+	for i, record := range records {
+		if record != nil {
+			sent = append(sent, record)
+			indexes = append(indexes, i)
+		}
+	}
+	if len(sent) == 0 {
+		return nil, nil
+	}
+
+	// Send the cursor's present mark, since a replay does not move the cursor.
+	cursor := r.delivery.cursor
+	reasons, err := r.delivery.output.Write(ctx, sent, cursor.Mark(cursor.At))
+	refused := map[int]string{}
+	for i, reason := range reasons {
+		refused[indexes[i]] = reason
+	}
+	return refused, err
 }

@@ -68,7 +68,7 @@ func TestAReplayGivesTheTimeFromWhichItsRecordsAreWhole(t *testing.T) {
 		selects := func(record sdk.Record) bool { return record.Kind() == c.takes }
 		d := New(Options{Output: &sink{}, Store: r.store, Cursor: cursor, BatchSize: 100, Selects: selects})
 		q := store.Query{From: c.from, To: time.Unix(2000, 0), Source: everySource}
-		result, err := d.Replay(t.Context(), q, func(string) bool { return true }, func(time.Time) {})
+		result, err := d.Replay(t.Context(), q, func(string) bool { return true }, func(time.Time) {}, nil)
 		if err != nil || !result.WholeFrom.Equal(c.want) {
 			t.Errorf("%s: %+v, %v; want whole from %v", name, result, err, c.want)
 		}
