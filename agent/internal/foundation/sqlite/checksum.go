@@ -30,7 +30,12 @@ var (
 func rowSum[T any](values []T) int64 {
 	buffer := rowBuffers.Get().(*[]byte)
 	defer rowBuffers.Put(buffer)
-	b := (*buffer)[:0]
+	*buffer = appendValues((*buffer)[:0], values)
+	return int64(crc32.Checksum(*buffer, castagnoli))
+}
+
+// appendValues appends each value behind its tag.
+func appendValues[T any](b []byte, values []T) []byte {
 	for _, value := range values {
 		switch v := any(value).(type) {
 		case nil:
@@ -48,8 +53,7 @@ func rowSum[T any](values []T) int64 {
 			b = append(b, v...)
 		}
 	}
-	*buffer = b
-	return int64(crc32.Checksum(b, castagnoli))
+	return b
 }
 
 // The driver keeps its functions for the whole process.

@@ -135,3 +135,18 @@ func Copy(from, to string) error {
 		return closeAfter(copied, err)
 	})
 }
+
+// SyncWAL makes the commits of a database from [OpenUnsynced] durable. SQLite itself syncs those that have left the
+// write-ahead log.
+func SyncWAL(path string) error {
+	wal, err := os.OpenFile(path+WALSuffix, os.O_RDWR, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	syncErr := wal.Sync()
+	closeErr := wal.Close()
+	return errors.Join(syncErr, closeErr)
+}

@@ -10,6 +10,11 @@ type Querier interface {
 	Query(query string, args ...any) (*sql.Rows, error)
 }
 
+// RowQuerier is a database, or a transaction.
+type RowQuerier interface {
+	QueryRow(query string, args ...any) *sql.Row
+}
+
 // Transact runs use in one transaction.
 func Transact(db *sql.DB, use func(*sql.Tx) error) error {
 	tx, err := db.Begin()

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 )
 
 // PageSize is SQLite's default.
@@ -24,8 +25,18 @@ const minShmBytes = 32 << 10
 // OpenForWriting opens a database whose commits are synced, and whose write-ahead log is emptied at
 // about walBytes. Deleted rows are overwritten, so that Carve cannot bring them back.
 func OpenForWriting(path string, walBytes int64) (*sql.DB, error) {
+	return openForWriting(path, walBytes, "synchronous(FULL)")
+}
+
+// OpenUnsynced is OpenForWriting for rows that can be fetched again. A power cut can take the last commits since
+// [SyncWAL], but leaves the database whole.
+func OpenUnsynced(path string, walBytes int64) (*sql.DB, error) {
+	return openForWriting(path, walBytes, "synchronous(NORMAL)")
+}
+
+func openForWriting(path string, walBytes int64, synchronous string) (*sql.DB, error) {
 	sizeLimit := fmt.Sprintf("journal_size_limit(%d)", walBytes+walBytes/4)
-	db, err := open(path, "synchronous(FULL)", "secure_delete(ON)", sizeLimit)
+	db, err := open(path, synchronous, "secure_delete(ON)", sizeLimit)
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +60,21 @@ func prepareWriting(db *sql.DB, walBytes int64) error {
 // OpenForReading opens read-write and forbids writes, because a read-only
 // connection leaves SQLite's -wal and -shm files behind.
 func OpenForReading(path string) (*sql.DB, error) { return openEvenIfFull(path, "query_only(ON)") }
+
+// OpenUntouched opens a database that nobody writes to, and neither changes its files nor adds any.
+func OpenUntouched(path string) (*sql.DB, error) {
+	if isSmaller(path+WALSuffix, 1) {
+		return openWith(url.Values{"mode": {"ro"}, "immutable": {"1"}}, path, nil)
+	}
+	// An immutable database ignores the write-ahead log that a crash has left. In exclusive mode SQLite reads the log
+	// without a -shm file. A read-only file cannot be locked for that mode, so locks are turned off.
+	vfs := "unix-none"
+	if runtime.GOOS == "windows" {
+		vfs = "win32-none"
+	}
+	// The mode must be set before anything reads the file, and the usual pragmas would.
+	return openExactly(url.Values{"mode": {"ro"}, "vfs": {vfs}, "_pragma": {"locking_mode(EXCLUSIVE)"}}, path)
+}
 
 // openEvenIfFull opens a database for reading. SQLite normally creates a -shm file even to read, which fails on a full
 // or read-only disk. In that case a database that nobody has open, and that has no write-ahead log, is opened as
@@ -81,10 +107,14 @@ func open(path string, pragmas ...string) (*sql.DB, error) {
 }
 
 func openWith(query url.Values, path string, pragmas []string) (*sql.DB, error) {
+	query["_pragma"] = append([]string{"busy_timeout(10000)", "cache_size(-512)"}, pragmas...)
+	return openExactly(query, path)
+}
+
+func openExactly(query url.Values, path string) (*sql.DB, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}
-	query["_pragma"] = append([]string{"busy_timeout(10000)", "cache_size(-512)"}, pragmas...)
 	location := url.URL{Path: filepath.ToSlash(path)}
 	db, err := sql.Open("sqlite", "file:"+location.EscapedPath()+"?"+query.Encode())
 	if err != nil {

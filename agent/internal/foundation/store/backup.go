@@ -14,7 +14,8 @@ import (
 )
 
 // Backup copies a store to a new folder, even while an agent is writing. The copy is in a state that a crash could have
-// left. others names the databases that are not the store's own. A damaged file is copied byte for byte.
+// left, and has the folder's copies of other stores too. others names the databases that are not the store's own. A
+// damaged file is copied byte for byte.
 func Backup(dir, to string, others ...*sqlite.Schema) error {
 	r, err := OpenReader(dir)
 	if err != nil {
@@ -35,7 +36,11 @@ func Backup(dir, to string, others ...*sqlite.Schema) error {
 	defer os.RemoveAll(draft)
 
 	b := backup{from: r, to: datadir.Dir(draft)}
-	if err := b.copyAll(slices.Concat(others, ownSchemas)); err != nil {
+	schemas := slices.Concat(others, ownSchemas)
+	if err := b.copyAll(schemas); err != nil {
+		return err
+	}
+	if err := backUpCopies(datadir.Dir(dir), b.to, schemas); err != nil {
 		return err
 	}
 	if err := os.Remove(to); ignoreNotExist(err) != nil {
@@ -50,6 +55,66 @@ func Backup(dir, to string, others ...*sqlite.Schema) error {
 func ignoreNotExist(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	}
+	return err
+}
+
+// maxCopyAttempts bounds how often the backup of a copy starts again, because the agent has changed it meanwhile.
+const maxCopyAttempts = 5
+
+var errCopyChanged = errors.New("the agent keeps removing segments that the backup needs; try again")
+
+// backUpCopies copies the copies of other stores, since a former store exists nowhere else.
+func backUpCopies(from, to datadir.Dir, schemas []*sqlite.Schema) error {
+	names, err := from.Copies()
+	if err != nil || len(names) == 0 {
+		return err
+	}
+	for _, name := range names {
+		for range maxCopyAttempts {
+			err = backUpCopy(from.Copy(name), to.Copy(name), schemas)
+			if !errors.Is(err, errCopyChanged) {
+				break
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", from.Copy(name), err)
+		}
+	}
+
+	// The copy of a former store gets a new name while the agent runs, and would be left out.
+	namesNow, err := from.Copies()
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(namesNow, func(name string) bool { return !slices.Contains(names, name) }) {
+		return errors.New("the agent has added the copy of another store meanwhile; try again")
+	}
+	return sqlite.SyncFolder(to.Path(datadir.CopiesDir))
+}
+
+func backUpCopy(from, to datadir.Dir, schemas []*sqlite.Schema) error {
+	if err := os.RemoveAll(to.Path()); err != nil {
+		return err
+	}
+	r, err := OpenReader(from.Path())
+	if errors.Is(err, ErrNoStore) && !datadir.Exists(from.Path()) { // The agent has removed it.
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if err := os.MkdirAll(to.Path(datadir.SuspectsDir), datadir.DirMode); err != nil {
+		return err
+	}
+
+	before := r.files.Entries(Readings)
+	err = backup{from: r, to: to}.copyAll(schemas)
+	// A copy can remove a segment as soon as it has summarized it, and the summaries that were copied may be older.
+	isLeftOut := func(e catalog.Entry) bool { return !datadir.Exists(to.Path(e.File())) && !r.files.IsListed(e.Name) }
+	if r.files.Damage.FolderIsReplaced() || err == nil && slices.ContainsFunc(before, isLeftOut) {
+		return errCopyChanged
 	}
 	return err
 }

@@ -31,9 +31,9 @@ type fullDisk struct {
 	peak int64
 }
 
-// makeRoom deletes one file: the ballast, a damaged file that was set aside, or a segment that no output or hold needs.
-// It never deletes a backlog. It keeps at least half of the store's peak size, since the program that filled the disk
-// may also use up all the space that is freed.
+// makeRoom deletes one file: the ballast, a damaged file that was set aside, a segment of another member's store, or a
+// segment that no output or hold needs. It never deletes a backlog. It keeps at least half of the store's peak size,
+// since the program that filled the disk may also use up all the space that is freed.
 func (f *fullDisk) makeRoom() bool {
 	dir := f.folder.Dir
 	if err := os.Remove(dir.Path(datadir.BallastFile)); err == nil {
@@ -42,6 +42,9 @@ func (f *fullDisk) makeRoom() bool {
 		return true
 	}
 	if removed := dir.RemoveOldestDamaged(); removed {
+		return true
+	}
+	if trimmed := f.folder.TrimCopies(true); trimmed {
 		return true
 	}
 

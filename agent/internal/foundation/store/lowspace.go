@@ -40,10 +40,6 @@ func allowedSize(size, free, reserve, peak int64) int64 {
 	return max(space-reserve, space/4, peak/2)
 }
 
-// reserveOf returns the space that the store leaves free. It is half as much again as the threshold of the disk alert.
-// So the store acts before that alert fires, and frees enough for it to resolve.
-func reserveOf(limits Limits) int64 { return limits.MinFree + limits.MinFree/2 }
-
 // keepDiskFree removes the oldest segments that nobody needs, while the disk's free space is low.
 func (l *lowSpace) keepDiskFree() {
 	if !l.mu.TryLock() {
@@ -55,7 +51,7 @@ func (l *lowSpace) keepDiskFree() {
 }
 
 func (l *lowSpace) check() error {
-	reserve := reserveOf(l.folder.Quota.Limits())
+	reserve := l.folder.Quota.Limits().Reserve()
 	free := measureFree(l.folder.Dir.Path())
 	if free/2 >= reserve {
 		l.folder.Catalog.With(func(c *catalog.Contents) { c.LowSpacePeak = 0 })
@@ -69,6 +65,9 @@ func (l *lowSpace) check() error {
 		return nil
 	}
 	l.checked = now
+	for free < reserve && l.folder.TrimCopies(false) {
+		free = measureFree(l.folder.Dir.Path())
+	}
 
 	// The allowed size is worked out before space runs low, so that the segments are small enough by then.
 	size := l.folder.Dir.Size()

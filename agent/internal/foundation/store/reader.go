@@ -89,6 +89,11 @@ func (r *Reader) Next(series Series, from Position) (Position, []sdk.Record, err
 	}
 }
 
+// HasSegment reports whether the store has a segment of readings as of now.
+func (r *Reader) HasSegment(id int64) bool {
+	return r.files.IsListed(catalog.Name{Series: Readings, ID: id})
+}
+
 // ReadFile calls use with one of the folder's databases. See [seglog.Reader.ReadFile].
 func (r *Reader) ReadFile(schema *sqlite.Schema, use func(*sql.DB) error) error {
 	return r.files.ReadFile(schema, use)

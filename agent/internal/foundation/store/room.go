@@ -82,5 +82,5 @@ func (s *Store) roomOnDisk(free int64) int64 {
 	var peak int64
 	s.folder.Catalog.With(func(c *catalog.Contents) { peak = c.LowSpacePeak })
 	size := s.folder.Dir.Size()
-	return min(free, allowedSize(size, free, reserveOf(s.folder.Quota.Limits()), peak)-size)
+	return min(free, allowedSize(size, free, s.folder.Quota.Limits().Reserve(), peak)-size)
 }

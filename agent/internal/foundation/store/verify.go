@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"io/fs"
+	"path"
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
@@ -21,14 +22,44 @@ var ownSchemas = []*sqlite.Schema{outputdb.Schema, ledger.Schema, eventlog.Schem
 
 // Verdict is what Verify has found.
 type Verdict struct {
-	Segments int      `json:"segments"`
-	Records  int64    `json:"records"` // in the undamaged segments
-	Damage   []Damage `json:"damage"`
+	Segments int   `json:"segments"`
+	Records  int64 `json:"records"` // in the undamaged segments
+	// Copies counts the copies of other stores. Their damage is listed, but their segments and records are not counted.
+	Copies int      `json:"copies,omitempty"`
+	Damage []Damage `json:"damage"`
 }
 
 // Verify reads every row of the segments and of the databases. others names the databases that are not the store's own.
-// Verify repairs nothing, but leaves a note for the agent about each damaged file.
+// Verify repairs nothing, but leaves a note for the agent about each damaged file. It covers the folder's copies of other
+// stores too.
 func Verify(dir string, others ...*sqlite.Schema) (Verdict, error) {
+	verdict, err := verifyStore(dir, others)
+	if err != nil {
+		return verdict, err
+	}
+	names, err := datadir.Dir(dir).Copies()
+	if err != nil {
+		return verdict, err
+	}
+	for _, name := range names {
+		copyDir := datadir.Dir(dir).Copy(name).Path()
+		ofCopy, err := verifyStore(copyDir, others)
+		if !datadir.Exists(copyDir) { // The agent has removed it meanwhile.
+			continue
+		}
+		if err != nil {
+			return verdict, err
+		}
+		verdict.Copies++
+		for _, damage := range ofCopy.Damage {
+			damage.File = path.Join(datadir.CopiesDir, name, damage.File)
+			verdict.Damage = append(verdict.Damage, damage)
+		}
+	}
+	return verdict, nil
+}
+
+func verifyStore(dir string, others []*sqlite.Schema) (Verdict, error) {
 	r, err := OpenReader(dir)
 	if err != nil {
 		return Verdict{}, err

@@ -84,6 +84,9 @@ func printVerdict(w io.Writer, dir string, verdict store.Verdict) error {
 	if len(verdict.Damage) == 0 {
 		_, err := fmt.Fprintf(w, "The store in %s is whole: %s in %s.\n",
 			dir, text.Count(int(verdict.Records), "record"), text.Count(verdict.Segments, "segment"))
+		if err == nil && verdict.Copies > 0 {
+			_, err = fmt.Fprintf(w, "So is what it keeps of %s.\n", text.Count(verdict.Copies, "other store"))
+		}
 		return err
 	}
 

@@ -31,6 +31,8 @@ type summarizer struct {
 	save func() error
 	// unsavedDays counts the days that have been renewed since the last checkpoint.
 	unsavedDays int
+	// revisions is set for the copy of a store, and nil otherwise.
+	revisions *revisions
 }
 
 type deviceSet map[ledger.Key]bool
@@ -153,6 +155,7 @@ func (s *summarizer) renewDay(ctx context.Context, p pass, e *Entry, old, fresh 
 	if slices.ContainsFunc(fresh, overlapsKept) {
 		// Retention has removed some of an old cell's readings, so it cannot be recomputed. Keep that cell, and make
 		// new cells only of the slots around it.
+		s.revisions.noteKept(e.Key(), kept, fresh)
 		p.devices = deviceSet{e.Key(): true}
 		around, err := s.makeCells(ctx, p, kept)
 		if err != nil {

@@ -54,19 +54,29 @@ func openBook(dir string, db *sql.DB) (*Book, error) {
 
 func (b *Book) close() { b.queries.Close() }
 
-func (b *Book) load() error {
-	// The position is read first, so that whatever the agent adds meanwhile lies after it.
-	row := b.db.QueryRow("SELECT segment, sequence FROM checked_position")
-	if err := row.Scan(&b.position.Segment, &b.position.Sequence); err != nil {
-		return err
+// savedPosition returns the position of the first reading that a file lacks.
+func savedPosition(db sqlite.RowQuerier) (store.Position, error) {
+	var at store.Position
+	if err := db.QueryRow("SELECT segment, sequence FROM checked_position").Scan(&at.Segment, &at.Sequence); err != nil {
+		return store.Position{}, err
 	}
 	var version int
-	if err := b.db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
-		return err
+	if err := db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
+		return store.Position{}, err
 	}
 	if version < cellVersion {
-		b.position = store.Position{}
+		return store.Position{}, nil
 	}
+	return at, nil
+}
+
+func (b *Book) load() error {
+	// The position is read first, so that whatever the agent adds meanwhile lies after it.
+	position, err := savedPosition(b.db)
+	if err != nil {
+		return err
+	}
+	b.position = position
 
 	columns := func(e *Entry) []any {
 		return []any{&e.id, &e.Site, &e.Input, &e.Device, &e.Point, &e.Unit, &e.Counter, &e.First, &e.Last}

@@ -42,12 +42,14 @@ type sourceSpan struct {
 // scanRound reads a round of new records, and notes in the book which series had readings when.
 func (s *summarizer) scanRound(ctx context.Context) (*round, error) {
 	r := &round{dirty: map[int64][]*sourceSpan{}, sources: map[*sdk.Source]*sourceSpan{}}
+	s.revisions.startRound()
 	visit := func(_ store.Position, records []sdk.Record) (int, error) {
 		if r.isLargeEnough() {
 			r.full = true
 			return 0, nil
 		}
 		r.add(records, s.entriesOf)
+		s.revisions.add(records)
 		return len(records), ctx.Err()
 	}
 	end, err := consumer.Scan(s.reader, store.Readings, s.book.position, consumer.NoLimit, visit)

@@ -59,3 +59,13 @@ func (a *Ancestry) LineageAt(at Position) (lineage sdk.Lineage, until Position) 
 	}
 	return sdk.Lineage{}, until
 }
+
+// GenerationOf returns the number of the generation that began a segment of readings, or 0 if that is not known.
+func (a *Ancestry) GenerationOf(segment int64) int64 {
+	for _, generation := range slices.Backward(a.Generations) {
+		if generation.From.Segment < segment {
+			return generation.Number
+		}
+	}
+	return 0
+}

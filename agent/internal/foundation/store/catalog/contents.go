@@ -7,6 +7,7 @@ package catalog
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -46,6 +47,9 @@ type Copy struct {
 	Member string `json:"member"`
 	// Through is a time at which the store had no more than the copy has.
 	Through time.Time `json:"through"`
+	// RevisedAt is set if values were revised whose neighbours the copy no longer had, so that it could not sum them up
+	// again. Summaries from that position on have the revisions.
+	RevisedAt Position `json:"revised_at,omitzero"`
 }
 
 // LostRevisions is the span of slots for which the store may have lost revisions, and the highest revision number among
@@ -90,6 +94,24 @@ func Read(dir datadir.Dir) (Contents, error) {
 		c.Copy.Through = highWater.Through
 	}
 	return c, err
+}
+
+// Clone returns a catalog that later changes to this one do not affect.
+func (c *Contents) Clone() Contents {
+	clone := *c
+	clone.Segments = slices.Clone(c.Segments)
+	clone.Files = slices.Clone(c.Files)
+	clone.Outputs = maps.Clone(c.Outputs)
+	clone.Expired = slices.Clone(c.Expired)
+	clone.Unsummarized = slices.Clone(c.Unsummarized)
+	clone.FilteredRanges = slices.Clone(c.FilteredRanges)
+	clone.Losses = slices.Clone(c.Losses)
+	clone.Corrections = maps.Clone(c.Corrections)
+	clone.Ancestry.Generations = slices.Clone(c.Ancestry.Generations)
+	if c.Copy != nil {
+		clone.Copy = new(*c.Copy)
+	}
+	return clone
 }
 
 // Find returns a segment's entry, or nil.

@@ -80,6 +80,16 @@ func (c *Contents) AddLoss(loss LossEntry) bool {
 	return !listed
 }
 
+// LossesSince returns the losses after the one with an id, or with "" all. It reports false if it cannot tell, because
+// the list has never had that loss or has dropped some since.
+func (c *Contents) LossesSince(id string) ([]LossEntry, bool) {
+	if id == "" {
+		return c.Losses, len(c.Losses) < maxLosses
+	}
+	i := slices.IndexFunc(c.Losses, func(l LossEntry) bool { return l.ID == id })
+	return c.Losses[i+1:], i >= 0
+}
+
 // ChangeLoss calls change with the loss that has this id, if it is listed.
 func (c *Contents) ChangeLoss(id string, change func(*LossEntry)) {
 	for i := range c.Losses {

@@ -1,21 +1,27 @@
-// Package copies keeps copies of other members' stores in a data folder.
 package copies
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 )
 
-// ErrNoRoom reports that a copy must wait, since the disk's last free space is left to the member's own store.
-var ErrNoRoom = errors.New("the disk is too full for a copy of another store")
+// maintenanceInterval is how often Run looks for work.
+const maintenanceInterval = 5 * time.Second
 
-// Summaries is what a copy needs of the summaries, which a higher layer owns. Pass summary.ForCopies.
-type Summaries struct {
-	Schema *sqlite.Schema
-}
+// ErrDamaged reports a copy in which damage is confirmed.
+var ErrDamaged = errors.New("the copy is damaged")
 
 // Options is what a Set works with.
 type Options struct {
@@ -27,75 +33,343 @@ type Options struct {
 	Budget func() int64
 }
 
-// Request says what a copy needs next. Only Store is of use to a caller.
-type Request struct {
-	Store string `json:"store"`
+// Set is the copies in a running agent's data folder, and the source of that agent's own store. It is safe for
+// concurrent use.
+type Set struct {
+	folder    *seglog.Folder
+	summaries Summaries
+	space     space
+	ownID     string
+	member    string
+	own       *source
+
+	// mu is held only briefly. An entry stays in the map once it is there, so that its locks stay the same.
+	mu      sync.Mutex
+	entries map[string]*entry
+	closed  bool
 }
 
-// Piece is the answer to a Request.
-type Piece struct{}
+// Open opens the copies beside a store. A copy that is damaged is listed as such, and is no error.
+func Open(own *store.Store, o Options) (*Set, error) {
+	folder := own.Folder()
+	s := &Set{
+		folder:    folder,
+		summaries: o.Summaries,
+		space:     space{folder: folder, budget: o.Budget},
+		ownID:     deriveID(folder.Catalog.StoreID(), o.Member),
+		member:    o.Member,
+		entries:   map[string]*entry{},
+	}
+	s.own = &source{view: s.ownView, running: true, summaries: o.Summaries}
+	s.own.snapshots.holds = folder.Holds
 
-// Result says what a piece has done to a copy.
-type Result struct {
-	// CaughtUp says that the copy is whole, and has all that the source had when it answered.
-	CaughtUp bool `json:"caught_up"`
-	// Seeding says that the copy is being made, or made anew. An older one stays listed meanwhile.
-	Seeding bool `json:"seeding,omitempty"`
-	// Former is set once, when the source has turned out not to have all that the copy has. It is the new id of
-	// that copy, which is a former store from now on.
-	Former string `json:"former,omitempty"`
-	// Damage says why the copy is being made anew, if damage is the reason.
-	Damage string `json:"damage,omitempty"`
+	removeUnfinished(folder.Dir)
+	ids, err := folder.Dir.Copies()
+	if err != nil {
+		return nil, fmt.Errorf("listing the copies: %w", err)
+	}
+	for _, id := range ids {
+		// There is nothing to change, but this completes a replacement that a crash has interrupted.
+		err := s.entry(id).changeFolder(s.summaries, func() error { return nil })
+		folder.Report("tidy the copy of "+id, err)
+	}
+	folder.SetCopyTrimmer(s.freeSpace)
+	if err := folder.WithRoom(func() error { return claim(folder.Dir, o.Member) }); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
 }
 
-// Set is the copies in a running agent's data folder. It is safe for concurrent use.
-type Set struct{}
+// claim notes whose folder this is, and makes the folder for the copies.
+func claim(dir datadir.Dir, member string) error {
+	var file memberFile
+	err := datadir.ReadJSON(dir.Path(datadir.MemberFile), &file)
+	if err == nil && file.Member == member && datadir.Exists(dir.Path(datadir.CopiesDir)) {
+		return nil
+	}
+	if err := os.MkdirAll(dir.Path(datadir.CopiesDir), datadir.DirMode); err != nil {
+		return err
+	}
+	return datadir.WriteAtomically(dir.Path(datadir.MemberFile), datadir.EncodeJSON(memberFile{Member: member}))
+}
 
-// Open opens the copies beside a store.
-func Open(*store.Store, Options) (*Set, error) { return &Set{}, nil }
+func (s *Set) ownView() view {
+	// The time comes first, so that the view has at least what the store had then. The notes come before the end of the
+	// events, since a correction is listed only after it is stored.
+	v := view{files: files{dir: s.folder.Dir}, member: s.member, through: s.folder.Clock.Now().Round(0).UTC()}
+	s.folder.Catalog.With(func(c *catalog.Contents) { v.contents = c.Clone() })
+	ends, _ := s.folder.Catalog.Ends()
+	v.events = ends[catalog.Events].Sequence
 
-// Run keeps the copies' ledgers and summaries up to date, and their readings within the budget, until ctx ends.
-func (s *Set) Run(ctx context.Context) { <-ctx.Done() }
+	// The next segment is listed just before the last one is closed, and a start may have to put off closing one. The
+	// view then ends with the open one, and has no time at which that was all.
+	entries := v.contents.Entries(catalog.Readings)
+	open := slices.IndexFunc(entries, func(e catalog.Entry) bool { return e.Open })
+	if open >= 0 && open < len(entries)-1 {
+		v.contents.Segments = entries[:open+1]
+		v.contents.Highest[catalog.Readings] = entries[open].ID
+		v.through = time.Time{}
+	}
+	return v
+}
 
-// Close closes the copies. Call it after Run has returned, and before the store is closed.
-func (s *Set) Close() error { return nil }
+// entry returns the entry of a store, and adds it if it is new. The id must be a copy's name.
+func (s *Set) entry(id string) *entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.entries[id] == nil {
+		s.entries[id] = &entry{id: id, path: s.folder.Dir.Path(datadir.CopiesDir, id)}
+	}
+	return s.entries[id]
+}
+
+// find returns the entry of a store that has one.
+func (s *Set) find(id string) (*entry, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.entries[id] == nil {
+		return nil, fmt.Errorf("%w: %.80q", ErrNoCopy, id)
+	}
+	return s.entries[id], nil
+}
+
+// reserve returns an entry with no copy and no draft, with its transferMu locked. It has the given id if that is free.
+func (s *Set) reserve(id string) *entry {
+	for {
+		e := s.entry(id)
+		if e.transferMu.TryLock() {
+			if e.whole.Load() == nil && e.draft == nil {
+				return e
+			}
+			e.transferMu.Unlock()
+		}
+		id = deriveID(id, "")
+	}
+}
+
+// sorted returns the entries in the order of their ids.
+func (s *Set) sorted() []*entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	entries := make([]*entry, 0, len(s.entries))
+	for _, id := range slices.Sorted(maps.Keys(s.entries)) {
+		entries = append(entries, s.entries[id])
+	}
+	return entries
+}
+
+// replicas returns the folders of the whole copies.
+func (s *Set) replicas() []*replica {
+	var replicas []*replica
+	for _, e := range s.sorted() {
+		if whole := e.whole.Load(); whole != nil {
+			replicas = append(replicas, whole.replica)
+		}
+	}
+	return replicas
+}
+
+// parts returns among how many copies the budget is divided once an entry has one.
+func (s *Set) parts(e *entry) int64 {
+	parts := int64(len(s.replicas()))
+	if e.whole.Load() == nil {
+		parts++
+	}
+	return parts
+}
 
 // Own describes the agent's own store as of now.
-func (s *Set) Own() Info { return Info{} }
+func (s *Set) Own() Info {
+	v := s.ownView()
+	return Info{Store: s.ownID, Member: s.member, Through: v.through, End: v.end(), Events: v.events}
+}
 
-// List describes the whole copies as of now.
-func (s *Set) List() []Info { return nil }
+// List describes the whole copies as of now, in the order of their ids.
+func (s *Set) List() []Info {
+	var infos []Info
+	for _, e := range s.sorted() {
+		if whole := e.whole.Load(); whole != nil {
+			infos = append(infos, whole.info())
+		}
+	}
+	return infos
+}
 
-// Answer answers a request from the agent's own store or from a copy. The error is [ErrNoCopy] if it has neither.
-func (s *Set) Answer(context.Context, Request) (Piece, error) { return Piece{}, errors.ErrUnsupported }
+// Drafts returns the ids of the stores whose copies are being seeded.
+func (s *Set) Drafts() []string {
+	var ids []string
+	for _, e := range s.sorted() {
+		if e.seeding.Load() {
+			ids = append(ids, e.id)
+		}
+	}
+	return ids
+}
+
+// Answer answers a request from the agent's own store or from a copy. The error is [ErrNoCopy] if it has neither, and
+// [ErrDamaged] if its copy is damaged.
+func (s *Set) Answer(ctx context.Context, request Request) (piece Piece, err error) {
+	if err := ctx.Err(); err != nil {
+		return Piece{}, err
+	}
+	if request.Store == s.ownID {
+		return s.own.answer(request)
+	}
+	e, err := s.find(request.Store)
+	if err != nil {
+		return Piece{}, err
+	}
+	err = e.use(func(whole *wholeCopy) error {
+		if err := whole.damageError(); err != nil {
+			return err
+		}
+		if err := whole.replica.ensureLoaded(); err != nil {
+			return err
+		}
+		piece, err = whole.source.answer(request)
+		return err
+	})
+	return piece, err
+}
+
+// step runs one step of the transfer of a store, whose id may come from a peer.
+func (s *Set) step(id string, run func(*transfer) error) error {
+	if !datadir.IsCopyName(id) {
+		return fmt.Errorf("%.80q is not the id of a store", id)
+	}
+	if id == s.ownID {
+		return fmt.Errorf("%s is this member's own store", id)
+	}
+	e := s.entry(id)
+	e.transferMu.Lock()
+	defer e.transferMu.Unlock()
+	s.mu.Lock()
+	closed := s.closed
+	s.mu.Unlock()
+	if closed {
+		return errClosed
+	}
+	return run(&transfer{set: s, entry: e})
+}
 
 // Next returns what the copy of a store needs next. There need not be a copy yet.
-func (s *Set) Next(store string) (Request, error) { return Request{Store: store}, nil }
-
-// Apply adds the answer to a request to its copy.
-func (s *Set) Apply(context.Context, Request, Piece) (Result, error) {
-	return Result{}, errors.ErrUnsupported
+func (s *Set) Next(id string) (request Request, err error) {
+	err = s.step(id, func(t *transfer) error {
+		if err := t.prepare(); err != nil {
+			return err
+		}
+		request = t.request()
+		if request.Seed.Stage == stageRecords {
+			request.Budget = s.space.allowed(totalBytes(s.replicas())) / s.parts(t.entry)
+		}
+		return nil
+	})
+	return request, err
 }
 
-// Verify reads the whole of a copy. If it is damaged, the next transfer makes it anew.
-func (s *Set) Verify(string) error { return errors.ErrUnsupported }
+// Apply adds the answer to a request to its copy. It can take long at the end of a seed, and in a copy that catches up.
+// The result holds even with an error.
+func (s *Set) Apply(ctx context.Context, request Request, piece Piece) (result Result, err error) {
+	err = s.step(request.Store, func(t *transfer) error {
+		defer func() { result = t.result }()
+		return t.apply(ctx, request, &piece)
+	})
+	if sqlite.IsFull(err) {
+		err = fmt.Errorf("%w: %w", ErrNoRoom, err)
+	}
+	return result, err
+}
+
+// Verify reads the whole of a copy. If the error is [ErrDamaged], the next transfer makes the copy anew.
+func (s *Set) Verify(id string) error {
+	e, err := s.find(id)
+	if err != nil {
+		return err
+	}
+	return e.use(func(whole *wholeCopy) error {
+		if err := whole.verify(); err != nil {
+			return err
+		}
+		return whole.damageError()
+	})
+}
 
 // Remove deletes a copy, whole or not.
-func (s *Set) Remove(string) error { return errors.ErrUnsupported }
-
-// Folder is a stopped data folder as a source.
-type Folder struct{}
-
-// OpenFolder opens a stopped data folder, or a copy in one, and changes nothing in it.
-func OpenFolder(string, Summaries) (*Folder, error) { return nil, errors.ErrUnsupported }
-
-// Info describes the folder's store.
-func (f *Folder) Info() Info { return Info{} }
-
-// Answer answers a request for the folder's store.
-func (f *Folder) Answer(context.Context, Request) (Piece, error) {
-	return Piece{}, errors.ErrUnsupported
+func (s *Set) Remove(id string) error {
+	return s.step(id, func(t *transfer) error {
+		e := t.entry
+		e.dropDraft()
+		e.outdated = false
+		return e.changeFolder(s.summaries, func() error { return removeFolder(e.path) })
+	})
 }
 
-// Close releases the folder.
-func (f *Folder) Close() {}
+// Run calls Maintain every few seconds, until ctx ends.
+func (s *Set) Run(ctx context.Context) {
+	ticker := time.NewTicker(maintenanceInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			err := s.Maintain(ctx)
+			s.folder.Report("keep its copies of other stores in order", err)
+		}
+	}
+}
+
+// Maintain checks the copies in which a reader has met damage, updates the ledgers and summaries that are due, and
+// keeps the readings within the budget.
+func (s *Set) Maintain(ctx context.Context) error {
+	var errs []error
+	for _, e := range s.sorted() {
+		err := e.use(func(whole *wholeCopy) error {
+			if err := whole.checkSuspects(); err != nil || whole.damage.Load() != nil {
+				return err
+			}
+			if err := updateIfDue(ctx, whole.replica, s.folder.Clock.Now()); err != nil {
+				return err
+			}
+			return s.space.updateAndTrim(ctx, whole.replica, s.replicas(), 1)
+		})
+		if !errors.Is(err, ErrNoCopy) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// freeSpace is the [seglog.CopyTrimmer]. The store may hold its write lock, so this waits for no transfer.
+func (s *Set) freeSpace(full bool) bool {
+	if removed := removeOne(s.replicas()); removed || !full {
+		return removed
+	}
+	for _, e := range s.sorted() {
+		if e.seeding.Load() && e.transferMu.TryLock() {
+			e.dropDraft()
+			e.transferMu.Unlock()
+			return true
+		}
+	}
+	return false
+}
+
+// Close closes the copies. Call it after Run has returned, and before the store is closed.
+func (s *Set) Close() error {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.own.snapshots.close()
+
+	var errs []error
+	for _, e := range s.sorted() {
+		e.transferMu.Lock()
+		e.folderMu.Lock()
+		e.dropDraft()
+		errs = append(errs, e.close())
+		e.folderMu.Unlock()
+		e.transferMu.Unlock()
+	}
+	return errors.Join(errs...)
+}

@@ -40,6 +40,22 @@ func (l *Lock) Acquire(dir Dir) error {
 	return nil
 }
 
+// AcquireUntouched locks a folder to read it, and creates nothing in it.
+func (l *Lock) AcquireUntouched(dir Dir) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	readOnly := flock.SetFlag(os.O_RDONLY)
+	ok, err := l.folder.tryLock(dir.Path(), readOnly)
+	if ok || err != nil {
+		ok, err = l.file.tryLock(dir.Path(LockFile), readOnly)
+	}
+	// An error means that the folder has no lock file, or is on a disk that cannot lock. No agent runs on such a folder.
+	if !ok && err == nil {
+		return fmt.Errorf("an agent is running on %s: stop it first", dir)
+	}
+	return nil
+}
+
 // Release gives up the folder.
 func (l *Lock) Release() {
 	l.mu.Lock()

@@ -59,7 +59,7 @@ func (c *committer) ensureLedger() error {
 func (c *committer) loadLedger(db *sql.DB) error {
 	files := c.folder.NewPassiveReader()
 	defer files.Close()
-	l, saved, err := NewReader(files).loadLedger(db)
+	l, saved, _, err := NewReader(files).loadLedger(db)
 	if err != nil {
 		return err
 	}

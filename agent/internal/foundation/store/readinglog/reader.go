@@ -118,17 +118,20 @@ func (r *Reader) Next(from catalog.Position) (catalog.Position, []sdk.Record, er
 	return walk.Next(from)
 }
 
-// each yields the records from a position on. If onSegment is not nil, it is called on entering each later segment.
-func (r *Reader) each(from catalog.Position, onSegment func(id int64), yield func(sdk.Record) error) error {
+// each yields the records from a position on, and returns the end of the series. If onSegment is not nil, it is called
+// on entering each later segment.
+func (r *Reader) each(
+	from catalog.Position, onSegment func(id int64), yield func(sdk.Record) error,
+) (catalog.Position, error) {
 	walk := seglog.Walk[sdk.Record]{Reader: r.files, Series: catalog.Readings, Read: r.recordsAt, OnSegment: onSegment}
 	for {
 		first, records, err := walk.Next(from)
 		if len(records) == 0 {
-			return err
+			return first, err
 		}
 		for _, record := range records {
 			if err := yield(record); err != nil {
-				return err
+				return first, err
 			}
 		}
 		from = first.Add(len(records))
@@ -259,28 +262,44 @@ func (r *Reader) Ledger(use func(*ledger.Ledger) error) error {
 }
 
 func (r *Reader) useSnapshot(db *sql.DB, use func(*ledger.Ledger) error) error {
-	l, _, err := r.loadLedger(db)
+	l, saved, _, err := r.loadLedger(db)
 	if err != nil {
 		return err
 	}
 	defer l.Close()
+
+	// After a save, the segments that this snapshot needed can have been removed before it had read them.
+	savedNow, err := LedgerPosition(db)
+	if err != nil {
+		return err
+	}
+	if savedNow != saved && !r.files.IsListed(segmentName(saved.Segment)) {
+		return ledger.ErrMissing
+	}
 	return use(l)
 }
 
+// LedgerPosition returns the position up to which a ledger is saved.
+func LedgerPosition(db sqlite.RowQuerier) (catalog.Position, error) {
+	var at catalog.Position
+	err := db.QueryRow("SELECT segment, sequence FROM checked_progress").Scan(&at.Segment, &at.Sequence)
+	return at, err
+}
+
 // loadLedger loads the saved ledger and applies the records that were stored after the save. It also returns the
-// position that the saved ledger had reached.
-func (r *Reader) loadLedger(db *sql.DB) (*ledger.Ledger, catalog.Position, error) {
+// position that the saved ledger had reached, and the one after those records.
+func (r *Reader) loadLedger(db *sql.DB) (l *ledger.Ledger, saved, end catalog.Position, err error) {
 	l, segment, sequence, err := ledger.Load(db)
 	if err != nil {
-		return nil, catalog.Position{}, fmt.Errorf("reading the ledger in %s: %w", r.files.Dir, err)
+		return nil, saved, end, fmt.Errorf("reading the ledger in %s: %w", r.files.Dir, err)
 	}
-	saved := catalog.Position{Segment: segment, Sequence: sequence}
+	saved = catalog.Position{Segment: segment, Sequence: sequence}
 	setRoll := func(id int64) {
 		roll, _ := r.RollOf(id) // The next read meets the same error, and reports it.
 		if roll != nil {
 			l.SetRoll(roll)
 		}
 	}
-	err = r.each(saved, setRoll, l.Add)
-	return l, saved, err
+	end, err = r.each(saved, setRoll, l.Add)
+	return l, saved, end, err
 }

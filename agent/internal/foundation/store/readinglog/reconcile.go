@@ -48,7 +48,7 @@ func (w *Writer) reconcileSpan(ctx context.Context, loss catalog.LossEntry, span
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	queue := &w.committer.queue
-	if err := reader.each(ends[catalog.Readings], nil, s.add); err != nil {
+	if _, err := reader.each(ends[catalog.Readings], nil, s.add); err != nil {
 		return err
 	}
 	for _, record := range queue.records {

@@ -2,6 +2,8 @@ package seglog
 
 import (
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
@@ -18,6 +20,23 @@ type Damage struct {
 type DamageList struct {
 	dir   datadir.Dir
 	files []Damage
+	// opened is the folder as it was when a reader outside the agent opened it.
+	opened fs.FileInfo
+}
+
+// watchFolder makes Err fail once another folder has taken this one's place, as happens to a copy that is made anew.
+func (l *DamageList) watchFolder() {
+	l.opened, _ = os.Stat(l.dir.Path()) // A folder that cannot be examined cannot be read either.
+	os.SameFile(l.opened, l.opened)     // On Windows, only the first comparison looks up which file it is.
+}
+
+// FolderIsReplaced reports whether the folder that was opened has been moved or removed.
+func (l *DamageList) FolderIsReplaced() bool {
+	if l.opened == nil {
+		return false
+	}
+	present, err := os.Stat(l.dir.Path())
+	return err != nil || !os.SameFile(l.opened, present)
 }
 
 // Add notes damage to a file, and asks the agent to repair it.
@@ -37,8 +56,11 @@ func (l *DamageList) Has(file string) bool {
 // All returns a copy of the list, which is not nil.
 func (l *DamageList) All() []Damage { return append([]Damage{}, l.files...) }
 
-// Err returns an error unless the list is empty.
+// Err returns an error unless the list is empty, and the folder is still the one that was opened.
 func (l *DamageList) Err() error {
+	if l.FolderIsReplaced() {
+		return fmt.Errorf("the store in %s was replaced or removed while it was read; try again", l.dir)
+	}
 	if len(l.files) == 0 {
 		return nil
 	}

@@ -60,7 +60,13 @@ type Folder struct {
 	failing sync.Map // the names of the tasks whose failure has been logged
 	// version rises whenever a file is replaced or removed, so that readers open theirs again.
 	version atomic.Int64
+	// trimCopies is nil unless the copies of other members' stores are open.
+	trimCopies atomic.Pointer[CopyTrimmer]
 }
+
+// CopyTrimmer frees some of the space that the copies of other members' stores take, and reports whether it could.
+// full says that the disk refuses writes, and is not merely low.
+type CopyTrimmer func(full bool) bool
 
 // NewFolder touches nothing on the disk.
 func NewFolder(dir datadir.Dir, limits Limits, clock clock.Clock, log *slog.Logger) *Folder {
@@ -97,6 +103,15 @@ func (f *Folder) Writer(series catalog.Series) *Writer { return f.writers[series
 
 // Version returns a number that rises whenever a file is replaced or removed.
 func (f *Folder) Version() int64 { return f.version.Load() }
+
+// SetCopyTrimmer sets what TrimCopies calls.
+func (f *Folder) SetCopyTrimmer(trim CopyTrimmer) { f.trimCopies.Store(&trim) }
+
+// TrimCopies calls the [CopyTrimmer], if there is one.
+func (f *Folder) TrimCopies(full bool) bool {
+	trim := f.trimCopies.Load()
+	return trim != nil && (*trim)(full)
+}
 
 // WithRoom calls write, and again for as long as the disk is full and there is space to free.
 func (f *Folder) WithRoom(write func() error) error {

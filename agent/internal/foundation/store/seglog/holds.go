@@ -56,6 +56,13 @@ func (h *Holds) Set(name string, series catalog.Series, from catalog.Position) <
 	return tooLarge
 }
 
+// Release ends the hold with a name.
+func (h *Holds) Release(name string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.byName, name)
+}
+
 func (h *Holds) noteUnsummarized(reached catalog.Position) {
 	changed := false
 	h.folder.Catalog.With(func(c *catalog.Contents) { changed = c.NoteUnsummarized(reached) })

@@ -33,6 +33,10 @@ type Limits struct {
 	MinFree int64
 }
 
+// Reserve returns the space that the store leaves free. It is half as much again as the threshold of the disk alert.
+// So the store acts before that alert fires, and frees enough for it to resolve.
+func (l Limits) Reserve() int64 { return l.MinFree + l.MinFree/2 }
+
 // Quota holds the present limits, and derives sizes from them. It is safe for concurrent use.
 type Quota struct {
 	limits atomic.Pointer[Limits]

@@ -35,6 +35,7 @@ type Reader struct {
 // OpenReader opens a data folder from outside the agent.
 func OpenReader(dir datadir.Dir) (*Reader, error) {
 	r := &Reader{Dir: dir, Damage: DamageList{dir: dir}}
+	r.Damage.watchFolder()
 	_, err := dir.ReadID()
 	if errors.Is(err, datadir.ErrNoID) {
 		r.Damage.Add(datadir.IdentityFile, err)
