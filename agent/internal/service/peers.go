@@ -31,12 +31,12 @@ var (
 	PeerKeepCorrection = NewHandler(peerCall(view.CallKeepCorrection, NeedsStore), onFolder(view.Folder.KeepCorrection))
 
 	// These three serve `query` and `events`.
-	PeerNames       = NewHandler(peerCall(view.CallNames, NeedsFolder), limitPeerReads(onFolder(view.Folder.StoredNames)))
+	PeerNames       = NewHandler(peerCall(view.CallNames, NeedsFolder), limitPeerReads(onFolder(view.ReadStoredNames)))
 	PeerReadingPage = NewHandler(
 		peerCall(view.CallReadingPage, NeedsFolder),
-		limitPeerReads(onFolder(view.Folder.ReadingPage)),
+		limitPeerReads(onFolder(view.ReadingPage)),
 	)
-	PeerEventPage = NewHandler(peerCall(view.CallEventPage, NeedsFolder), limitPeerReads(onFolder(view.Folder.EventPage)))
+	PeerEventPage = NewHandler(peerCall(view.CallEventPage, NeedsFolder), limitPeerReads(onFolder(view.EventPage)))
 
 	// PeerLog reads a page of the log of a device on this agent's link.
 	PeerLog = NewHandler(peerCall(remote.CallLog, NeedsAgent), readLogForPeer)

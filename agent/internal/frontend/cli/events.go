@@ -67,7 +67,7 @@ func (o *eventsOptions) run(ctx context.Context) error {
 
 func (o *eventsOptions) open(ctx context.Context, caller *service.Command) (*view.Events, error) {
 	if o.local {
-		return caller.Folder().OpenEvents(o.query)
+		return view.OpenLocalEvents(caller.Folder(), o.query)
 	}
 	site, err := caller.Site(ctx)
 	if err != nil {

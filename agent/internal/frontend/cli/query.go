@@ -90,7 +90,7 @@ func withLocalHint(err error) error {
 
 func (o *queryOptions) open(ctx context.Context, caller *service.Command) (*view.Readings, error) {
 	if o.local {
-		return caller.Folder().OpenReadings(o.query, o.notify)
+		return view.OpenLocalReadings(caller.Folder(), o.query, o.notify)
 	}
 	site, err := caller.Site(ctx)
 	if err != nil {

@@ -91,7 +91,7 @@ func (o *replayOptions) checkNames() error {
 	if err != nil {
 		return err
 	}
-	return caller.Folder().CheckNamesWithCopies(o.request.Selection)
+	return view.CheckNamesWithCopies(caller.Folder(), o.request.Selection)
 }
 
 func (o *replayOptions) print(result deliver.Replayed) error {

@@ -34,8 +34,8 @@ type Events struct {
 	others *peer.Stores
 }
 
-// OpenEvents returns the events of the folder's own store.
-func (f Folder) OpenEvents(query EventQuery) (*Events, error) {
+// OpenLocalEvents returns the events of the folder's own store.
+func OpenLocalEvents(f Folder, query EventQuery) (*Events, error) {
 	from, to, err := query.Resolve(time.Now(), f.Settings().Timezone)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func (f Folder) OpenEvents(query EventQuery) (*Events, error) {
 
 // OpenEvents returns the events of all stores.
 func (s Site) OpenEvents(ctx context.Context, query EventQuery) (*Events, error) {
-	events, err := s.Folder.OpenEvents(query)
+	events, err := OpenLocalEvents(s.Folder, query)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (e *Events) eachOfAll(ctx context.Context, use func(*sdk.Event) error) erro
 	defer stores.close()
 	var streams []merge.Stream
 	for _, from := range stores.all {
-		stream := stores.stream(ctx, from, pageCall{name: CallEventPage, answer: Folder.EventPage}, e.request)
+		stream := stores.stream(ctx, from, pageCall{name: CallEventPage, answer: EventPage}, e.request)
 		streams = append(streams, withMember(stream, from.member))
 	}
 

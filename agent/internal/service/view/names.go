@@ -17,7 +17,7 @@ import (
 
 // CheckNamesWithCopies refuses a name or glob that matches nothing which the folder's store or any of its copies has
 // ever had. Otherwise a typo in one of several names would silently leave a meter out.
-func (f Folder) CheckNamesWithCopies(selection api.Selection) error {
+func CheckNamesWithCopies(f Folder, selection api.Selection) error {
 	read := func(reader *store.Reader) (Names, error) { return storedNames(reader, selection, nil) }
 	names, err := readResult(f, read)
 	if err != nil || names.check(selection, nil) == nil {

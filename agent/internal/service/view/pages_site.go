@@ -52,7 +52,7 @@ func (s Site) newPagedStores(others *peer.Stores) *pagedStores {
 	return stores
 }
 
-// pageCall is [CallReadingPage] or [CallEventPage], with the method that answers it.
+// pageCall is [CallReadingPage] or [CallEventPage], with the function that answers it.
 type pageCall struct {
 	name   string
 	answer func(Folder, context.Context, PageRequest) (RecordPage, error)

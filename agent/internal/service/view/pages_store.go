@@ -17,17 +17,17 @@ const (
 )
 
 // ReadingPage answers [CallReadingPage].
-func (f Folder) ReadingPage(ctx context.Context, request PageRequest) (RecordPage, error) {
-	return f.nextPage(ctx, request, request.readReadings)
+func ReadingPage(f Folder, ctx context.Context, request PageRequest) (RecordPage, error) {
+	return readPage(ctx, f, request, request.readReadings)
 }
 
 // EventPage answers [CallEventPage].
-func (f Folder) EventPage(ctx context.Context, request PageRequest) (RecordPage, error) {
-	return f.nextPage(ctx, request, request.readEvents)
+func EventPage(f Folder, ctx context.Context, request PageRequest) (RecordPage, error) {
+	return readPage(ctx, f, request, request.readEvents)
 }
 
-func (f Folder) nextPage(
-	ctx context.Context, request PageRequest, read func(*store.Reader, int, func(RecordPage) error) (RecordPage, error),
+func readPage(
+	ctx context.Context, f Folder, request PageRequest, read func(*store.Reader, int, func(RecordPage) error) (RecordPage, error),
 ) (RecordPage, error) {
 	return f.Cursors.nextPage(ctx, request.Cursor, func(pageRecords int, send func(RecordPage) error) (RecordPage, error) {
 		reader, err := f.openReader()

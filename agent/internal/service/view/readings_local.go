@@ -18,8 +18,8 @@ type localReadings struct {
 	snapshot readinglog.Snapshot
 }
 
-// OpenReadings is [Site.OpenReadings] for the folder's own store alone.
-func (f Folder) OpenReadings(query ReadingQuery, notify func(string)) (*Readings, error) {
+// OpenLocalReadings is [Site.OpenReadings] for the folder's own store alone.
+func OpenLocalReadings(f Folder, query ReadingQuery, notify func(string)) (*Readings, error) {
 	filter, err := newReadingFilter(query, f.Settings().Timezone)
 	if err != nil {
 		return nil, err

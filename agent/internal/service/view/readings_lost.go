@@ -19,7 +19,7 @@ type lostSlots struct {
 // findLostSlots asks the ledgers, since slots that were lost together with their store have left no record. While a
 // store does not answer, nobody can tell which those are. period is that of the query, resolved.
 func (s Site) findLostSlots(ctx context.Context, others *peer.Stores, query Query, period store.Query) (lostSlots, error) {
-	if others.Unreachable() != nil {
+	if len(others.Unreachable()) > 0 {
 		return lostSlots{}, nil
 	}
 	if query.From != "" {

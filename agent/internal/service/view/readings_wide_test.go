@@ -9,7 +9,7 @@ func TestAWideTableHasTheReadingsOfOneMoment(t *testing.T) {
 	meter := hourlyMeter("m1", someKWh)
 	agent := newTestAgent(t, "a", meter)
 	agent.store(meter, 0, 3, tenAnHourFrom(0))
-	readings, err := agent.folder.OpenReadings(ReadingQuery{}, func(string) {})
+	readings, err := OpenLocalReadings(agent.folder, ReadingQuery{}, func(string) {})
 	must(t, err)
 	defer readings.Close()
 
