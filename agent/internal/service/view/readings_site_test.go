@@ -6,19 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -93,6 +90,7 @@ type queryResult struct {
 	counts      ReadingCounts
 	outageSlots int64
 	wholeFrom   time.Time
+	notes       []string
 	unreachable error
 }
 
@@ -111,6 +109,8 @@ func runQuery(t *testing.T, site Site, query ReadingQuery) queryResult {
 	result.outageSlots, err = readings.OutageSlots()
 	must(t, err)
 	result.wholeFrom, err = readings.WholeFrom()
+	must(t, err)
+	result.notes, err = readings.ThinnerNotes()
 	must(t, err)
 	result.unreachable = readings.Unreachable()
 	return result
@@ -307,20 +307,56 @@ func TestPagesReadTheStoreOnceAndCursorsAreBounded(t *testing.T) {
 	}
 }
 
-// keepCopy gives a keeper a copy of a member's store as it is now.
-func keepCopy(t *testing.T, keeper, origin *testAgent) {
+// keepCopyWithin gives a keeper a copy of a member's store as it is now, with room for so many bytes of readings.
+func keepCopyWithin(t *testing.T, keeper, origin *testAgent, budget int64) {
 	t.Helper()
-	originDir := origin.folder.Settings().DataDir
-	id, err := copies.StoreID(originDir)
-	must(t, err)
-	dir := datadir.Dir(keeper.folder.Settings().DataDir).Copy(id)
-	must(t, os.MkdirAll(filepath.Dir(dir.Path()), datadir.DirMode))
-	must(t, store.Backup(originDir, dir.Path()))
+	open := func(a *testAgent) *copies.Set {
+		options := copies.Options{Member: a.name, Summaries: summary.ForCopies, Budget: func() int64 { return budget }}
+		set, err := copies.Open(a.folder.Store, options)
+		must(t, err)
+		return set
+	}
+	source := open(origin)
+	target := open(keeper)
+	var result copies.Result
+	for !result.CaughtUp {
+		request, err := target.Next(source.Own().Store)
+		must(t, err)
+		piece, err := source.Answer(t.Context(), request)
+		must(t, err)
+		result, err = target.Apply(t.Context(), request, piece)
+		must(t, err)
+	}
+	must(t, errors.Join(source.Close(), target.Close()))
+}
 
-	contents, err := catalog.Read(dir)
-	must(t, err)
-	contents.Copy = &catalog.Copy{Store: id, Member: origin.name, Through: origin.now}
-	must(t, datadir.WriteAtomically(dir.Path(datadir.CatalogFile), datadir.EncodeJSON(contents)))
+func TestAFormerStoreTellsWhatDidNotFitItsCopyAndWhatWasLostWithIt(t *testing.T) {
+	meter := hourlyMeter("m", someKWh)
+	members := newPagingFleet(t, 3, 100, meter)
+	gone := members[2]
+	for day := range 3 {
+		gone.store(meter, 24*day, 24*day+24, tenAnHourFrom(0))
+		must(t, gone.folder.Store.Begin(ledger.NewRoll(gone.pipeline, slotAt(24*day+24), nil)))
+	}
+	keepCopyWithin(t, members[1], gone, 1)
+	// The next four slots were lost with the disk.
+	members[0].store(meter, 76, 80, tenAnHourFrom(0))
+	joinMembers(members[:2]...)
+
+	for _, member := range members[:2] {
+		early := runQuery(t, pagingSite(member), ReadingQuery{Query: Query{Period: Period{To: "2026-03-04"}}})
+		if kept := len(early.lines); kept == 72 || !early.wholeFrom.Equal(slotAt(72-kept)) {
+			t.Errorf("%s has the last %d of 72 readings, and says that they are whole from %v", member.name, kept, early.wholeFrom)
+		}
+		if len(early.notes) != 1 || !strings.Contains(early.notes[0], "a former store of c") {
+			t.Errorf("the notes on %s are %q", member.name, early.notes)
+		}
+
+		late := runQuery(t, pagingSite(member), ReadingQuery{Query: Query{Period: Period{From: "2026-03-04", To: "2026-03-05"}}})
+		if !late.wholeFrom.Equal(slotAt(76)) || len(late.notes) != 1 || !strings.Contains(late.notes[0], "lost (4 in all)") {
+			t.Errorf("on %s, the last day is whole from %v, with the notes %q", member.name, late.wholeFrom, late.notes)
+		}
+	}
 }
 
 func TestAMemberThatStopsAnsweringIsNamedAndItsCopyGoesOn(t *testing.T) {
@@ -332,7 +368,7 @@ func TestAMemberThatStopsAnsweringIsNamedAndItsCopyGoesOn(t *testing.T) {
 	a.store(meter, 0, 5, tenAnHourFrom(0))
 	b.store(meter, 5, 30, tenAnHourFrom(0))
 	want := runQuery(t, pagingSite(a), ReadingQuery{}).lines
-	keepCopy(t, c, b)
+	keepCopyWithin(t, c, b, 1<<30)
 
 	pages := 0
 	group := &pagingGroup{testAgent: a, beforePage: func(member *testAgent) {
