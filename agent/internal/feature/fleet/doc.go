@@ -10,5 +10,8 @@
 //  3. The new owner starts polling, and records an outage for the slots that nobody
 //     polled in between (local_take.go; local_release.go is the old owner's side).
 //
+// recorder.go stores those outages, and those for the slots of a lost store, which tenure.go lets it find.
+// remembered.go has what outlasts a wiped etcd.
+//
 // The engine uses [Owner] for a running agent, and [Offline] for a command.
 package fleet

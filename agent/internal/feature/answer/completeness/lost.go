@@ -33,6 +33,22 @@ func (t Track) AsCopy() Track {
 	return t
 }
 
+// LostSpan returns the time from the first slot in the period that a fleet has no record of to the end of the last. It
+// includes those that have been recorded as lost since. A nil *Slots has none.
+func (s *Slots) LostSpan() (span ledger.Period, found bool) {
+	for part := range s.Parts() {
+		if !part.Unrecorded && part.Reason != LostReason {
+			continue
+		}
+		if !found {
+			span.From = part.From
+		}
+		span.To = part.To
+		found = true
+	}
+	return span, found
+}
+
 // withLost adds to a device's merged track a stretch for the slots of the period that should have a record and have
 // none.
 func (q Query) withLost(t Track) Track {

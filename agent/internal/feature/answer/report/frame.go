@@ -19,7 +19,7 @@ type frame struct {
 	// whole is what was asked for, with the data's own ends where one was left open.
 	whole            span
 	openFrom, openTo bool
-	// values is the part of asked in which the meters have readings.
+	// values is the part of asked in which the meters have readings, or had some that are lost.
 	values span
 	// active is the time in which a sum has rows. It goes on after the readings if that was
 	// asked for, so that a group of meters that have all died shows as unknown.
@@ -31,6 +31,9 @@ func newFrame(q Request, meters []*realMeter) frame {
 	for _, m := range meters {
 		if m.hasReadings() {
 			readings = hull(readings, span{From: summary.Floor(m.first, quarter), To: ceil(m.last+1, quarter)})
+		}
+		if !isEmpty(m.lost) {
+			readings = hull(readings, span{From: summary.Floor(m.lost.From, quarter), To: ceil(m.lost.To, quarter)})
 		}
 	}
 

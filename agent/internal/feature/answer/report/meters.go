@@ -20,7 +20,9 @@ type realMeter struct {
 	// lifetime is the time in which a sum needs a figure from the meter. It begins with the first record, and ends with
 	// the last reading if the meter has left the pipeline.
 	lifetime span
-	slots    *completeness.Slots
+	// lost spans its slots that a fleet has lost. They belong to its lifetime, or a total would leave them out unsaid.
+	lost  span
+	slots *completeness.Slots
 	// hasOtherUnit says that its point has had another unit too. The ledger cannot tell the two apart.
 	hasOtherUnit bool
 	// isUnmatched says that the meter is a placeholder for a name in a virtual meter that matches no device.
@@ -90,6 +92,10 @@ func listMeters(b *summary.Book, q Request) []*realMeter {
 			meters[i-1].hasOtherUnit = true
 		}
 		m.lifetime = m.findLifetime()
+		if lost, ok := m.slots.LostSpan(); ok && !m.hasOtherUnit {
+			m.lost = span{From: lost.From.UnixNano(), To: lost.To.UnixNano()}
+			m.lifetime = hull(m.lifetime, m.lost)
+		}
 		meters[i] = m
 	}
 	return meters

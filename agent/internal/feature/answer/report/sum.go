@@ -102,8 +102,8 @@ func (s *sum) prepareTables(sc *scope, grids *gridCache) {
 
 	s.active = sc.frame.active
 	if s.meter != nil {
-		// A meter has a row for each period from its first reading to its last.
-		s.active = span{From: s.meter.first, To: s.meter.last + 1}
+		// A meter has a row for each period from its first reading to its last, and that includes lost ones.
+		s.active = hull(span{From: s.meter.first, To: s.meter.last + 1}, s.meter.lost)
 	}
 }
 
