@@ -128,7 +128,15 @@ type otherAgents struct{ agent *Agent }
 
 func (o otherAgents) Runs(keys []ledger.Key, from, to time.Time, requireAll bool) (map[ledger.Key][]ledger.Run, error) {
 	request := remote.RunsRequest{Keys: keys, From: from, To: to}
-	return remote.Runs(o.agent.writers.ctx, o.agent.Devices.Links.Peers(), request, requireAll)
+	return o.stores().Runs(o.agent.writers.ctx, request, requireAll)
+}
+
+func (o otherAgents) Readings(windows []revise.Window) ([]*sdk.Reading, error) {
+	return o.stores().Readings(o.agent.writers.ctx, windows)
+}
+
+func (o otherAgents) stores() remote.Stores {
+	return remote.Stores{Peers: o.agent.Devices.Links.Peers(), DataDir: o.agent.Pipeline().Config.Agent.DataDir}
 }
 
 // startFollowers starts what reads the store, once its roll has been begun.

@@ -12,7 +12,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/importer/amounts"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/tableimport"
@@ -392,35 +391,4 @@ func TestMissingRowsAfterStartsAreAGapAndMoveNoAmount(t *testing.T) {
 			w.t.Errorf("the notices are %q", notices)
 		}
 	})
-}
-
-func TestAmountsAreRefusedBesideReadingsOnAnotherMember(t *testing.T) {
-	var elsewhere heldElsewhere
-	inMeterWorld(t, func(w *meterWorld) {
-		w.poll(0, 12)
-		w.runOffline(func(s *testAgent) {
-			history, err := s.agent.Reviser.History(ledger.KeyOf(w.sources[0]), w.at(0), w.at(13))
-			must(w.t, err)
-			elsewhere = history.Runs
-		})
-	})
-	inMeterWorld(t, func(w *meterWorld) {
-		time.Sleep(48 * time.Hour)
-		w.runOffline(func(s *testAgent) {
-			s.agent.Reviser.OtherAgents = elsewhere
-			request := tableimport.Request{Input: "env", Name: "t.csv", Data: strings.NewReader(w.table(12, 36))}
-			request.Options.Counters = amounts.Options{Amounts: true, Opening: "0"}
-			_, err := service.Import(w.t.Context(), s.Service, request, nil)
-			if err == nil || !strings.Contains(err.Error(), "another member has readings") {
-				w.t.Errorf("got %v", err)
-			}
-		})
-	})
-}
-
-// heldElsewhere is the runs that another member has of any device.
-type heldElsewhere []ledger.Run
-
-func (h heldElsewhere) Runs(devices []ledger.Key, _, _ time.Time, _ bool) (map[ledger.Key][]ledger.Run, error) {
-	return map[ledger.Key][]ledger.Run{devices[0]: h}, nil
 }

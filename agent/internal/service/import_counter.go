@@ -12,7 +12,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/importer/amounts"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/tableimport"
@@ -85,96 +84,107 @@ func (r *counterReader) readScales() error {
 	return nil
 }
 
-func (r *counterReader) archive() revise.Archive { return revise.Archive{Store: r.reviser.Store} }
-
 func (r *counterReader) readBefore() error {
 	if r.query.Continued {
 		return nil
 	}
-	windows, err := r.archive().LastGoodSlots(check.Lookup{Source: r.source, Points: []int{r.point}, Before: r.query.From})
-	if err != nil {
-		return err
+	reading, err := r.reviser.LastGoodReading(r.source, r.point, r.query.From)
+	if reading != nil {
+		r.add(reading)
 	}
-	return r.archive().Read(windows, func(reading *sdk.Reading) { r.add(reading) })
+	return err
 }
 
 func (r *counterReader) readAfter() error {
 	if !r.page.Next.IsZero() {
 		return nil
 	}
-	windows, err := r.archive().NextGoodSlots(r.source, []int{r.point}, r.query.To, 1)
-	if err != nil {
-		return err
+	reading, err := r.reviser.NextGoodReading(r.source, r.point, r.query.To)
+	if reading != nil {
+		r.add(reading)
 	}
-	return r.archive().Read(windows, func(reading *sdk.Reading) { r.add(reading) })
+	return err
 }
 
 func (r *counterReader) readPeriod() error {
 	if !r.query.From.Before(r.query.To) {
 		return nil
 	}
-	key := ledger.KeyOf(r.source)
-	query := store.Query{
-		From:   r.query.From,
-		To:     r.query.To,
-		Source: func(source *sdk.Source) bool { return ledger.KeyOf(source) == key },
+	window := revise.Window{Device: ledger.KeyOf(r.source), From: r.query.From, To: r.query.To}
+	elsewhere, err := r.reviser.RunsElsewhere(window.Device, window.From, window.To)
+	if err != nil {
+		return err
+	}
+	window.To = endOfPage(elsewhere, window.To)
+	readings, err := r.readOwn(&window)
+	if err == nil && len(elsewhere) > 0 {
+		readings, err = r.reviser.WithReadingsElsewhere(readings, window)
+	}
+	if err != nil {
+		return err
+	}
+	if window.To.Before(r.query.To) {
+		r.page.Next = window.To
 	}
 
-	var found int64
-	err := r.reviser.Store.QueryReadings(query, func(record sdk.Record) error {
-		reading, ok := record.(*sdk.Reading)
-		if !ok || reading.Revision == 0 {
-			return nil
+	var found []time.Time
+	for _, reading := range readings {
+		if r.add(reading) {
+			found = append(found, reading.Slot)
 		}
-		if found == maxCounterValues {
-			r.page.Next = reading.Slot
-			query.To = reading.Slot
+	}
+	return r.findObstacle(window, elsewhere, found)
+}
+
+// endOfPage returns the time by which some runs, which are ordered by their starts, have filled a page, or else to.
+func endOfPage(runs []ledger.Run, to time.Time) time.Time {
+	room := int64(maxCounterValues)
+	for _, run := range runs {
+		if run.Slots() >= room {
+			return slices.MinFunc([]time.Time{run.From.Add(time.Duration(room) * run.Interval), to}, time.Time.Compare)
+		}
+		room -= run.Slots()
+	}
+	return to
+}
+
+// readOwn returns this store's readings in a window. It shortens the window if they do not fit a page.
+func (r *counterReader) readOwn(window *revise.Window) ([]*sdk.Reading, error) {
+	var readings []*sdk.Reading
+	err := revise.ReadWindows(r.reviser.Store.QueryReadings, []revise.Window{*window}, func(reading *sdk.Reading) error {
+		if len(readings) == maxCounterValues {
+			window.To = reading.Slot
 			return errPageFull
 		}
-		if r.add(reading) {
-			found++
-		}
+		readings = append(readings, reading)
 		return nil
 	})
-	if err != nil && !errors.Is(err, errPageFull) {
-		return err
+	if errors.Is(err, errPageFull) {
+		return readings, nil
 	}
-	return r.findObstacle(query.From, query.To, found)
+	return readings, err
 }
 
-// findObstacle notes if a period has more Good values than were found in it.
-func (r *counterReader) findObstacle(from, to time.Time, found int64) error {
-	key := ledger.KeyOf(r.source)
-	history, err := r.reviser.History(key, from, to)
+// findObstacle notes if any store has Good slots in a window whose values were not found. found is in order.
+func (r *counterReader) findObstacle(window revise.Window, elsewhere []ledger.Run, found []time.Time) error {
+	history, err := r.reviser.History(window.Device, window.From, window.To)
 	if err != nil {
 		return err
 	}
-	const requireAll = true
-	onPeers, err := r.reviser.OtherAgents.Runs([]ledger.Key{key}, from, to, requireAll)
-	if err != nil {
-		return err
-	}
-
-	switch {
-	case r.countGood(onPeers[key], from, to) > 0:
-		r.page.Obstacle = "another member has readings of it in or beside this period; import the table there, " +
-			"or leave out the rows next to those readings with --skip-lines"
-	case r.countGood(history.Runs, from, to) > found:
-		r.page.Obstacle = "some readings in or beside this period are past the retention, or have another unit, scale or " +
-			"ratio; leave out the rows next to those readings with --skip-lines"
-	}
-	return nil
-}
-
-func (r *counterReader) countGood(runs []ledger.Run, from, to time.Time) int64 {
 	name := r.source.Points[r.point].Name
-	var count int64
-	for _, run := range runs {
-		if run.Qualities().Point(name) == sdk.Good && slices.Contains(run.Layout.Names, name) {
-			count += run.Within(from, to).Slots()
+	for _, run := range slices.Concat(history.Runs, elsewhere) {
+		if run.Qualities().Point(name) != sdk.Good || !slices.Contains(run.Layout.Names, name) {
+			continue
+		}
+		run = run.Within(window.From, window.To)
+		first, _ := slices.BinarySearchFunc(found, run.From, time.Time.Compare)
+		end, _ := slices.BinarySearchFunc(found, run.To, time.Time.Compare)
+		if run.Slots() > int64(max(0, end-first)) {
+			r.page.Obstacle = "some readings in or beside this period are past the retention, or have another unit, " +
+				"scale or ratio; leave out the rows next to those readings with --skip-lines"
 		}
 	}
-	return count
+	return nil
 }
 
 // add puts a reading's value on the page, and reports whether it has one that can be compared with the table's.

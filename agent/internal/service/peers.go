@@ -9,8 +9,10 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/remote"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -40,8 +42,9 @@ var (
 
 	// PeerLog reads a page of the log of a device on this agent's link.
 	PeerLog = NewHandler(peerCall(remote.CallLog, NeedsAgent), readLogForPeer)
-	// PeerRuns says which slots this agent has records for.
-	PeerRuns = NewHandler(peerCall(remote.CallRuns, NeedsAgent), runsForPeer)
+	// PeerRuns says which slots a store has records for, and PeerWindows gives the readings of some of them.
+	PeerRuns    = NewHandler(peerCall(remote.CallRuns, NeedsFolder), runsForPeer)
+	PeerWindows = NewHandler(peerCall(remote.CallReadings, NeedsFolder), limitPeerReads(readingsForPeer))
 	// PeerOwner passes a call on to the part of this agent that shares the links.
 	PeerOwner = NewHandler(peerCall(ownership.CallOwner, NeedsAgent), answerOwner)
 )
@@ -166,7 +169,22 @@ func isDown(s *Service, source *sdk.Source) (bool, error) {
 }
 
 func runsForPeer(
-	_ context.Context, s *Service, request remote.RunsRequest, _ api.Progress,
+	ctx context.Context, s *Service, request remote.RunsRequest, _ api.Progress,
 ) ([]remote.DeviceRuns, error) {
+	if s.agent == nil {
+		// Unlike the agent's own ledger, that of a copy must be read from the disk.
+		return limitPeerReads(runsOfCopy)(ctx, s, request, nil)
+	}
 	return remote.AnswerRuns(s.agent.Store, request)
+}
+
+func runsOfCopy(_ context.Context, s *Service, request remote.RunsRequest, _ api.Progress) ([]remote.DeviceRuns, error) {
+	return remote.ReadRuns(s.Settings().DataDir, request)
+}
+
+func readingsForPeer(_ context.Context, s *Service, windows []revise.Window, _ api.Progress) (readinglog.Page, error) {
+	if s.agent == nil {
+		return remote.ReadReadings(s.Settings().DataDir, windows)
+	}
+	return remote.AnswerReadings(s.agent.Store, windows)
 }

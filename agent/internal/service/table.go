@@ -31,7 +31,7 @@ func Handlers() Table {
 		BeginImport, RecordedSlots, CounterValues, ImportPiece, Correct, UndoCorrection, Replay, Discard,
 		// What one agent asks another.
 		PeerStores, PeerStatus, PeerOwner, PeerRead, PeerLog, PeerRuns, PeerTracks, PeerCoverage, PeerExcerpts, PeerDevice,
-		PeerAlerts, PeerCorrections, PeerKeepCorrection,
+		PeerWindows, PeerAlerts, PeerCorrections, PeerKeepCorrection,
 		PeerNames, PeerReadingPage, PeerEventPage, PeerFormerBacklog,
 	}
 }

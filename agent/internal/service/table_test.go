@@ -21,7 +21,7 @@ func TestTheScopeOfEveryHandler(t *testing.T) {
 		"owner anyone":   "health",
 		"owner reader":   "status pipeline members gaps roll-call report device alerts corrections dead-letters stream/runs stream/run-ids stream/run stream/curve stream/compare stream/growth",
 		"owner operator": "stream backfill correct correct/undo",
-		"member":         "peer/stores peer/status peer/owner peer/read peer/history peer/runs peer/tracks peer/coverage peer/excerpts peer/device peer/alerts peer/corrections peer/keep-correction peer/names peer/reading-page peer/event-page peer/former-backlog",
+		"member":         "peer/stores peer/status peer/owner peer/read peer/history peer/runs peer/tracks peer/coverage peer/excerpts peer/device peer/window-readings peer/alerts peer/corrections peer/keep-correction peer/names peer/reading-page peer/event-page peer/former-backlog",
 	}
 	got := map[string]string{}
 	for _, entry := range Handlers() {

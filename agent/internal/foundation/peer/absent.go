@@ -16,17 +16,20 @@ type Absent struct {
 	CopyThrough time.Time `json:"copy_through,omitzero"`
 }
 
-// String says what is lacking and why.
-func (a Absent) String() string {
-	text := a.Member
+// Name names the member, or its former store.
+func (a Absent) Name() string {
 	if a.Former {
-		text += " (a former store)"
+		return a.Member + " (a former store)"
 	}
-	text += ": " + a.Reason
-	if !a.CopyThrough.IsZero() {
-		text += "; a copy of its records up to " + a.CopyThrough.UTC().Format(time.RFC3339) + " is included"
+	return a.Member
+}
+
+// Explanation gives the reason, and says up to when a copy stands in.
+func (a Absent) Explanation() string {
+	if a.CopyThrough.IsZero() {
+		return a.Reason
 	}
-	return text
+	return a.Reason + "; a copy of its records up to " + a.CopyThrough.UTC().Format(time.RFC3339) + " is included"
 }
 
 // Unreachable lists the members whose records an answer may lack.
@@ -36,7 +39,7 @@ func (u Unreachable) Error() string {
 	var text strings.Builder
 	text.WriteString("this lacks the records of members that could not be reached:")
 	for _, absent := range u {
-		text.WriteString("\n  " + absent.String())
+		text.WriteString("\n  " + absent.Name() + ": " + absent.Explanation())
 	}
 	return text.String()
 }

@@ -1,18 +1,25 @@
 package cli
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/scaffold"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
+
+// completionTimeout is how long a shell waits for the agent.
+const completionTimeout = 2 * time.Second
 
 // plainWord matches the names that are safe to offer, since they have no character that is special to a shell.
 var plainWord = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
@@ -65,9 +72,9 @@ func newCompletions(a *app) completions {
 			"on-conflict":   completeWords("best_quality", "keep_first", "keep_last"),
 			"gaps by":       completeWords(gapLevels...),
 			"report by":     completeWords("15m", "hour", "shift", "day", "week", "month", "year", "tariff"),
-			"input":         completeFromStore(a, view.KnownInputs),
-			"device":        completeFromStore(a, view.KnownDevices),
-			"point":         completeFromStore(a, view.KnownPoints),
+			"input":         completeFromPipeline(a, view.KnownInputs),
+			"device":        completeFromPipeline(a, view.KnownDevices),
+			"point":         completeFromPipeline(a, view.KnownPoints),
 			"output":        completeFromStore(a, view.KnownOutputs),
 		},
 		firstArguments: map[string]cobra.CompletionFunc{
@@ -139,6 +146,31 @@ func completeFromStore(a *app, list func(*store.Reader) []string) cobra.Completi
 		})
 		return matchingWords(names, typed), cobra.ShellCompDirectiveNoFileComp
 	}
+}
+
+// completeFromPipeline is completeFromStore for names that come from the polled devices.
+func completeFromPipeline(a *app, list func(*store.Reader, []*sdk.Source) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		var names []string
+		_ = a.readStore(func(reader *store.Reader, settings config.Agent) error {
+			names = list(reader, knownSources(cmd.Context(), reader, settings))
+			return nil
+		})
+		return matchingWords(names, typed), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// knownSources returns the devices that were last polled. A member of a fleet polls only its share, so its agent is asked
+// for the rest.
+func knownSources(ctx context.Context, reader *store.Reader, settings config.Agent) []*sdk.Source {
+	sources, _ := reader.Readings.LastRoll()
+	if !settings.InFleet {
+		return sources
+	}
+	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
+	defer cancel()
+	all, _ := service.Sources.Call(ctx, service.Running{DataDir: settings.DataDir}, struct{}{}, nil)
+	return append(sources, all...)
 }
 
 // matchingWords returns the plain words that begin with what was typed, sorted and each once.

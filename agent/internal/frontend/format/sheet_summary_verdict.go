@@ -46,7 +46,7 @@ func (v *verdict) addNotFinal(d *Document) {
 	}
 	for _, absent := range d.Unreachable {
 		v.add(bad, "NOT FINAL: this lacks the records of the fleet's member %s, which could not be reached: %s",
-			absent.Member, absent.Reason)
+			absent.Name(), absent.Explanation())
 	}
 }
 

@@ -8,7 +8,7 @@ interface Count { expected: number; good: number }
 interface DeviceStatus { input: string; device: string; quality?: Quality; reason?: string; since?: string; demoted: boolean; member?: string }
 
 /** In a fleet, an answer names the members whose records it lacks. */
-interface Lacking { unreachable?: { member: string; reason: string }[] }
+interface Lacking { unreachable?: { member: string; reason: string; former_store?: boolean; copy_through?: string }[] }
 
 interface RollRow extends DeviceStatus, Count {
   site: string;

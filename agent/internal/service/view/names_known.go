@@ -2,14 +2,14 @@ package view
 
 import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // These functions list names for a shell to offer. They leave out what cannot be read, and can repeat a name.
 
-// KnownInputs returns the names of the inputs that were last polled, and of the streams that have runs.
-func KnownInputs(reader *store.Reader) []string {
+// KnownInputs returns the names of the devices' inputs, and of the streams that have runs.
+func KnownInputs(reader *store.Reader, sources []*sdk.Source) []string {
 	var names []string
-	sources, _ := reader.Readings.LastRoll()
 	for _, source := range sources {
 		names = append(names, source.Input)
 	}
@@ -20,20 +20,18 @@ func KnownInputs(reader *store.Reader) []string {
 	return names
 }
 
-// KnownDevices returns the names of the devices that were last polled.
-func KnownDevices(reader *store.Reader) []string {
+// KnownDevices returns the names of the devices.
+func KnownDevices(_ *store.Reader, sources []*sdk.Source) []string {
 	var names []string
-	sources, _ := reader.Readings.LastRoll()
 	for _, source := range sources {
 		names = append(names, source.Device)
 	}
 	return names
 }
 
-// KnownPoints returns the names of the points that were last polled.
-func KnownPoints(reader *store.Reader) []string {
+// KnownPoints returns the names of the devices' points.
+func KnownPoints(_ *store.Reader, sources []*sdk.Source) []string {
 	var names []string
-	sources, _ := reader.Readings.LastRoll()
 	for _, source := range sources {
 		for _, point := range source.Points {
 			names = append(names, point.Name)

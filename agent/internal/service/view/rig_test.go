@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -37,6 +38,7 @@ type testAgent struct {
 	peers    []*testAgent
 	down     bool
 	now      time.Time
+	copies   *copies.Set
 	// released says that it has a version which keeps no copies.
 	released bool
 	// missedCalls counts the calls to it while it was down.

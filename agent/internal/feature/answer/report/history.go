@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report/counter"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 )
 
@@ -107,13 +108,8 @@ func (h *history) readCells(b *summary.Book, s *subject, from, to int64, margin 
 		more.Before = more.Before || beyond.Before
 		more.After = more.After || beyond.After
 
-		for _, packed := range e.Attached {
-			h.cells, err = b.Unpack(h.cells, e.Series, packed)
-			if err != nil {
-				// The error is not wrapped, since it is no damage to this store.
-				return summary.Beyond{}, fmt.Errorf("reading another member's summary of %s of %s: %s",
-					e.Point, e.Device, err.Error())
-			}
+		if err := h.addAttached(b, e, start, s.adoptions[e.Series]); err != nil {
+			return summary.Beyond{}, err
 		}
 		h.dropOtherDevices(s, i, start)
 		parts += 1 + len(e.Attached)
@@ -123,6 +119,25 @@ func (h *history) readCells(b *summary.Book, s *subject, from, to int64, margin 
 		h.cells = mergeCells(h.cells)
 	}
 	return more, nil
+}
+
+// addAttached appends the other stores' cells of an entry, whose own cells begin at start.
+func (h *history) addAttached(b *summary.Book, e *summary.Entry, start int, adoptions []revise.Adoptions) error {
+	stores := [][]summary.Cell{h.cells[start:]}
+	for _, packed := range e.Attached {
+		first := len(h.cells)
+		var err error
+		h.cells, err = b.Unpack(h.cells, e.Series, packed)
+		if err != nil {
+			// The error is not wrapped, since it is no damage to this store.
+			return fmt.Errorf("reading another member's summary of %s of %s: %s", e.Point, e.Device, err.Error())
+		}
+		stores = append(stores, h.cells[first:])
+	}
+	if adoptions != nil {
+		h.cells = append(h.cells[:start], withoutSuperseded(stores, adoptions)...)
+	}
+	return nil
 }
 
 // findEpochs begins an epoch wherever the cells' facts change.

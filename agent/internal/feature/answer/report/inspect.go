@@ -21,8 +21,12 @@ func Inspect(
 	from := max(q.From.UnixNano(), math.MinInt64+2*day)
 	to := min(q.To.UnixNano(), math.MaxInt64-2*day)
 
+	q, err := q.withAdoptions(reader)
+	if err != nil {
+		return nil, err
+	}
 	var devices map[ledger.Key][]correction.Point
-	err := withBook(ctx, reader, q, func(b *summary.Book) error {
+	err = withBook(ctx, reader, q, func(b *summary.Book) error {
 		attachExcerpts(b, q.Others)
 		devices = map[ledger.Key][]correction.Point{}
 		for _, s := range subjects(b, q.withPresentNames()) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
@@ -18,11 +19,17 @@ type Excerpt struct {
 	Series
 	First, Last int64
 	Cells       []byte
+	// Adopted has those quarter hours of the cells that the store has adopted from others.
+	Adopted revise.Adoptions `json:",omitempty"`
 }
 
 // Excerpts returns what a report of this period needs. That includes a series
 // with no reading in it, whose values may be the far end of a step.
 func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []Excerpt, err error) {
+	adoptions, err := revise.LoadAdoptions(reader)
+	if err != nil {
+		return nil, err
+	}
 	err = withBook(ctx, reader, q, func(b *summary.Book) error {
 		period := q.period()
 		excerpts = nil
@@ -40,8 +47,13 @@ func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			packed := b.Pack(e.Series, cells)
-			excerpts = append(excerpts, Excerpt{Series: e.Series, First: e.First, Last: e.Last, Cells: packed})
+			excerpts = append(excerpts, Excerpt{
+				Series:  e.Series,
+				First:   e.First,
+				Last:    e.Last,
+				Cells:   b.Pack(e.Series, cells),
+				Adopted: adoptionsOfCells(adoptions[e.Key()], cells),
+			})
 		}
 		return nil
 	})

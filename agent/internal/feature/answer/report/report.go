@@ -21,8 +21,12 @@ import (
 
 // Make returns a report. It writes nothing, and includes the readings that are not summarized yet.
 func Make(ctx context.Context, reader *store.Reader, q Request) (Report, error) {
+	q, err := q.withAdoptions(reader)
+	if err != nil {
+		return Report{}, err
+	}
 	var result Report
-	err := withBook(ctx, reader, q.withIngredients(), func(b *summary.Book) error {
+	err = withBook(ctx, reader, q.withIngredients(), func(b *summary.Book) error {
 		sc, err := newScope(b, q.withPresentNames())
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
@@ -48,6 +49,10 @@ type Request struct {
 	Present []*sdk.Source
 	// Others is what other stores have of the series.
 	Others []Excerpt
+
+	// adoptions has, for a series in Others, those of this store and then those of each excerpt. It is nil if no store
+	// has any.
+	adoptions map[Series][]revise.Adoptions
 }
 
 // ErrTooLong reports more rows than a request allows.

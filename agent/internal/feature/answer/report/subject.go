@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -23,6 +24,8 @@ type subject struct {
 	corrections []correction.Correction
 	// present is what the pipeline declares of it now, or nil if it has left the pipeline.
 	present *summary.Facts
+	// adoptions is that of the request.
+	adoptions map[Series][]revise.Adoptions
 }
 
 // subjects returns the stored series that a request selects, in order.
@@ -42,6 +45,7 @@ func subjects(b *summary.Book, q Request) []*subject {
 	list = slices.DeleteFunc(list, func(s *subject) bool { return !q.Select(s.Series) })
 	for _, s := range list {
 		s.present = present[s.Series]
+		s.adoptions = q.adoptions
 	}
 	slices.SortStableFunc(list, func(a, b *subject) int {
 		return cmp.Or(summary.CompareNames(a.Series, b.Series), cmp.Compare(a.first, b.first))

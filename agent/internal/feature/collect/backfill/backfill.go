@@ -153,7 +153,8 @@ func (b *Backfill) fillOldestGap(ctx context.Context, device Device) (tried bool
 
 	from := due[0].From
 	to := due[len(due)-1].To
-	if b.isFilledElsewhere(key, due) {
+	due = b.withoutFilledElsewhere(key, due)
+	if len(due) == 0 {
 		return true, b.Progress.saveAttempt(b.file, key, attempt{from: from, to: to, at: now})
 	}
 
@@ -189,18 +190,34 @@ func (b *Backfill) storeFill(key ledger.Key, readings []*sdk.Reading, from, to t
 	return err
 }
 
-// isFilledElsewhere reports whether other agents are known to have all of these runs' slots Good.
-func (b *Backfill) isFilledElsewhere(key ledger.Key, runs []ledger.Run) bool {
+// withoutFilledElsewhere returns the slots of some runs that no other store is known to have Good.
+func (b *Backfill) withoutFilledElsewhere(key ledger.Key, runs []ledger.Run) []ledger.Run {
 	held, err := b.Reviser.OtherAgents.Runs([]ledger.Key{key}, runs[0].From, runs[len(runs)-1].To, false)
 	if err != nil {
-		return false
+		return runs
 	}
+	return withoutGood(runs, held[key])
+}
 
-	elsewhere := revise.History{Runs: held[key]}
-	for _, run := range runs {
-		if !elsewhere.IsAllGood(run.From, run.To) {
-			return false
+// withoutGood returns the slots of some runs that none of the others has Good.
+func withoutGood(runs, others []ledger.Run) []ledger.Run {
+	for _, other := range others {
+		if other.Quality == sdk.Good {
+			runs = withoutPeriod(runs, other.From, other.To)
 		}
 	}
-	return true
+	return runs
+}
+
+// withoutPeriod returns the slots of some runs that do not start in [from, to).
+func withoutPeriod(runs []ledger.Run, from, to time.Time) []ledger.Run {
+	var left []ledger.Run
+	for _, run := range runs {
+		for _, part := range []ledger.Run{run.Within(run.From, from), run.Within(to, run.To)} {
+			if part.Slots() > 0 {
+				left = append(left, part)
+			}
+		}
+	}
+	return left
 }

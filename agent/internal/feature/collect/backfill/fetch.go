@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Fetch offers the period [from, to) of a device's log, whatever its age and the
@@ -35,7 +37,7 @@ func (b *Backfill) Fetch(
 			return err
 		}
 		progress(start)
-		if offer.Policy != revise.KeepLast && history.IsAllGood(start, end) {
+		if offer.Policy != revise.KeepLast && b.isAllGood(device.Source, history, start, end) {
 			continue
 		}
 
@@ -50,4 +52,12 @@ func (b *Backfill) Fetch(
 		}
 	}
 	return nil
+}
+
+// isAllGood reports whether each slot of [from, to) is Good in this store, whose history is given, or in another.
+func (b *Backfill) isAllGood(source *sdk.Source, history revise.History, from, to time.Time) bool {
+	schedule := clock.Of(source)
+	open := []ledger.Run{{From: schedule.Ceil(from), To: schedule.Ceil(to), Interval: source.Interval}}
+	open = withoutGood(open, history.Runs)
+	return len(open) == 0 || len(b.withoutFilledElsewhere(ledger.KeyOf(source), open)) == 0
 }

@@ -1,5 +1,5 @@
 // Package remote makes the calls to a peer for what only that peer has: the log of a device whose link it holds, and
-// its ledger. Both the client and the server side of each call are here.
+// its ledger and readings. Both the client and the server side of each call are here.
 package remote
 
 import (

@@ -1,8 +1,8 @@
 package remote
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -33,30 +33,49 @@ type DeviceRuns struct {
 	Runs []ledger.Run
 }
 
-// Runs returns the runs that the other members' ledgers have for some devices. With requireAll, it fails unless every
-// member answers. Otherwise it leaves out the members that do not.
-func Runs(ctx context.Context, group peer.Group, request RunsRequest, requireAll bool) (map[ledger.Key][]ledger.Run, error) {
-	members := group.Roster().Others()
-	if !requireAll {
-		members = slices.DeleteFunc(members, func(p peer.Peer) bool { return !p.Alive })
-	}
+// Runs returns the runs that the other stores' ledgers have for some devices. With requireAll, it fails unless every
+// store answers in full. Otherwise a member that does not answer counts with what its copy has.
+func (s Stores) Runs(ctx context.Context, request RunsRequest, requireAll bool) (map[ledger.Key][]ledger.Run, error) {
 	if len(request.Keys) > maxKeys {
 		request.Keys = nil
 	}
-	answers, unreachable := peer.AskEach[[]DeviceRuns](ctx, group, members, CallRuns, request)
-	if requireAll && len(unreachable) > 0 {
-		absent := unreachable[0]
-		return nil, fmt.Errorf("the member %s may have values for these slots, and cannot be reached (%s); start it, or see `rollcall fleet forget`",
-			absent.Member, absent.Reason)
+	stores := s.find(ctx, requireAll)
+	answers := peer.AskStores(ctx, stores, peer.Question[[]DeviceRuns]{
+		Name:     CallRuns,
+		Request:  request,
+		ReadCopy: func(dir string) ([]DeviceRuns, error) { return ReadRuns(dir, request) },
+	})
+	if err := checkAllAnswered(stores); err != nil && requireAll {
+		return nil, err
 	}
 
 	runs := map[ledger.Key][]ledger.Run{}
 	for _, answer := range answers {
-		for _, device := range answer {
+		for _, device := range answer.Value {
 			runs[device.Key] = append(runs[device.Key], device.Runs...)
 		}
 	}
 	return runs, nil
+}
+
+// ReadRuns answers a request from the copy of a store in a folder.
+func ReadRuns(dir string, request RunsRequest) ([]DeviceRuns, error) {
+	reader, err := store.OpenReader(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+
+	var answer []DeviceRuns
+	err = reader.Readings.Ledger(func(l *ledger.Ledger) (err error) {
+		keys := request.Keys
+		if len(keys) == 0 {
+			keys = l.Keys()
+		}
+		answer, err = runsOfDevices(l, keys, request.From, request.To)
+		return err
+	})
+	return answer, cmp.Or(err, reader.Damage())
 }
 
 // AnswerRuns answers a request from the writer's own ledger. A snapshot would lack the readings that wait

@@ -190,16 +190,37 @@ func (a Archive) NextGoodSlots(source *sdk.Source, points []int, from time.Time,
 // Read yields the readings in the windows, in the order of their slots. Windows
 // that are close share a query, so it can yield a few from between them too.
 func (a Archive) Read(windows []Window, yield func(*sdk.Reading)) error {
+	return readAround(a.Store.QueryReadings, windows, func(reading *sdk.Reading) error {
+		yield(reading)
+		return nil
+	})
+}
+
+// QueryFunc is [store.Store.QueryReadings], or the like for a store that is only read.
+type QueryFunc func(store.Query, func(sdk.Record) error) error
+
+// ReadWindows yields the readings in the windows and no others, in the order of their slots.
+func ReadWindows(query QueryFunc, windows []Window, yield func(*sdk.Reading) error) error {
+	byDevice := map[ledger.Key][]Window{}
+	for _, window := range windows {
+		byDevice[window.Device] = append(byDevice[window.Device], window)
+	}
+	return readAround(query, windows, func(reading *sdk.Reading) error {
+		hasSlot := func(w Window) bool { return w.contains(reading.Slot) }
+		if !slices.ContainsFunc(byDevice[ledger.KeyOf(reading.Source)], hasSlot) {
+			return nil
+		}
+		return yield(reading)
+	})
+}
+
+func readAround(query QueryFunc, windows []Window, yield func(*sdk.Reading) error) error {
 	windows = slices.Clone(windows)
 	slices.SortFunc(windows, func(a, b Window) int { return a.From.Compare(b.From) })
 	for len(windows) > 0 {
-		query, covered := queryForFirst(windows)
+		next, covered := queryForFirst(windows)
 		windows = windows[covered:]
-		err := a.Store.QueryReadings(query, onlyReadings(func(reading *sdk.Reading) error {
-			yield(reading)
-			return nil
-		}))
-		if err != nil {
+		if err := query(next, onlyReadings(yield)); err != nil {
 			return fmt.Errorf("reading stored values to compare with: %w", err)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+const stillToPoll = "the slot is still to be polled"
+
 // commit resolves the offers for some slots, which are in order, against the stored readings, and appends the
 // revisions. Of the offer it uses only Policy and DryRun.
 func (r *Reviser) commit(slots []slotOffers, offer Offer, tally *Tally) error {
@@ -108,17 +110,23 @@ func (r *Reviser) storedReadings(slots []slotOffers, devices map[ledger.Key]Hist
 // emptyReadingFor returns what an offer is compared with when its slot has no stored reading: a revision 0, in which
 // every point accepts any value. If the slot cannot take a value, it returns the reason instead.
 func emptyReadingFor(offered *sdk.Reading, history History) (empty *sdk.Reading, refusal string) {
-	if history.IsStillToPoll(offered.Slot) || offered.Slot.After(offered.CollectedAt) {
-		return nil, "the slot is still to be polled"
+	if offered.Slot.After(offered.CollectedAt) {
+		return nil, stillToPoll
+	}
+	return emptyReadingAt(offered.Source, offered.Slot, history)
+}
+
+func emptyReadingAt(source *sdk.Source, slot time.Time, history History) (empty *sdk.Reading, refusal string) {
+	if history.IsStillToPoll(slot) {
+		return nil, stillToPoll
 	}
 
-	source := offered.Source
-	run, recorded := history.RunIn(offered.Slot, offered.Slot.Add(source.Interval))
+	run, recorded := history.RunIn(slot, slot.Add(source.Interval))
 	if !recorded {
 		const reason = "the device was not polled then, and no value was given for this point"
-		return newEmptyReading(source, offered.Slot, sdk.BadOutOfService, reason), ""
+		return newEmptyReading(source, slot, sdk.BadOutOfService, reason), ""
 	}
-	if offered.Slot.Before(run.From) || !run.Schedule().Slot(offered.Slot).Equal(offered.Slot) {
+	if slot.Before(run.From) || !run.Schedule().Slot(slot).Equal(slot) {
 		return nil, "the device had other slots then"
 	}
 	if !run.Outage {
@@ -130,7 +138,7 @@ func emptyReadingFor(offered *sdk.Reading, history History) (empty *sdk.Reading,
 		source.Interval = run.Interval
 		source.Offset = run.Schedule().Offset
 	}
-	return newEmptyReading(source, offered.Slot, run.Quality, run.Reason), ""
+	return newEmptyReading(source, slot, run.Quality, run.Reason), ""
 }
 
 func newEmptyReading(source *sdk.Source, slot time.Time, quality sdk.Quality, reason string) *sdk.Reading {

@@ -1,12 +1,10 @@
 package revise
 
 import (
-	"slices"
 	"sort"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // History is what the ledger says of one device in a period.
@@ -55,10 +53,3 @@ func (h History) RunIn(from, to time.Time) (ledger.Run, bool) {
 
 // RunAt returns the run that holds an instant.
 func (h History) RunAt(t time.Time) (ledger.Run, bool) { return h.RunIn(t, t.Add(time.Nanosecond)) }
-
-// IsAllGood reports whether one Good run covers [from, to).
-func (h History) IsAllGood(from, to time.Time) bool {
-	return slices.ContainsFunc(h.Runs, func(run ledger.Run) bool {
-		return run.Quality == sdk.Good && !run.From.After(from) && !run.To.Before(to)
-	})
-}

@@ -9,16 +9,19 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// OtherAgents is the agents, if there are any, that may hold readings of this agent's devices.
+// OtherAgents is the agents, if there are any, that may hold readings of this agent's devices. A store that such an
+// agent once had counts as one.
 type OtherAgents interface {
 	// Runs returns their runs of some devices in [from, to). With requireAll it fails
 	// unless every agent answers, and otherwise it leaves out those that do not.
 	Runs(devices []ledger.Key, from, to time.Time, requireAll bool) (map[ledger.Key][]ledger.Run, error)
+	// Readings returns their readings in some windows, in no order. It fails unless every agent answers.
+	Readings(windows []Window) ([]*sdk.Reading, error)
 }
 
-// dropValuesHeldElsewhere removes the offered values that lose against another agent's, so that the policy holds across
-// agents. It returns the slots that still have offered values.
-func (r *Reviser) dropValuesHeldElsewhere(slots []slotOffers, offer Offer, tally *Tally) ([]slotOffers, error) {
+// settleWithOtherAgents removes the offered values that lose against another agent's, so that the policy holds across
+// agents, and stores those that replace another agent's Good value. It returns the slots that are left to commit.
+func (r *Reviser) settleWithOtherAgents(slots []slotOffers, offer Offer, tally *Tally) ([]slotOffers, error) {
 	devices := map[ledger.Key]bool{}
 	for _, offers := range slots {
 		devices[ledger.KeyOf(offers[0].Source)] = true
@@ -29,7 +32,8 @@ func (r *Reviser) dropValuesHeldElsewhere(slots []slotOffers, offer Offer, tally
 	// holds, so every agent must answer.
 	requireAll := offer.Flag == sdk.Imported
 	first, last := firstAndLast(slots)
-	runs, err := r.OtherAgents.Runs(keys, first, last.Add(time.Nanosecond), requireAll)
+	// The period is widened to quarter hours, since a replacement is about all of one.
+	runs, err := r.OtherAgents.Runs(keys, quarterOf(first), quarterOf(last).Add(quarter), requireAll)
 	if err != nil {
 		return nil, err
 	}
@@ -37,20 +41,25 @@ func (r *Reviser) dropValuesHeldElsewhere(slots []slotOffers, offer Offer, tally
 		return slots, nil
 	}
 
-	var remaining []slotOffers
+	var remaining, contested []slotOffers
 	for _, offers := range slots {
+		replaces := false
 		for _, reading := range offers {
-			dropLosingValues(reading, runs[ledger.KeyOf(reading.Source)], offer.Policy, tally)
+			replaces = dropLosingValues(reading, runs[ledger.KeyOf(reading.Source)], offer.Policy, tally) || replaces
 		}
-		if offers.countValues() > 0 {
+		switch {
+		case replaces:
+			contested = append(contested, offers)
+		case offers.countValues() > 0:
 			remaining = append(remaining, offers)
 		}
 	}
-	return remaining, nil
+	return remaining, r.replaceElsewhere(contested, runs, offer, tally)
 }
 
-// dropLosingValues takes out of a reading the values that cannot be stored beside other agents' runs.
-func dropLosingValues(reading *sdk.Reading, runs []ledger.Run, policy Policy, tally *Tally) {
+// dropLosingValues takes out of a reading the values that lose against other agents' runs. It reports whether one of
+// the rest would replace a Good value.
+func dropLosingValues(reading *sdk.Reading, runs []ledger.Run, policy Policy, tally *Tally) (replaces bool) {
 	for point, offered := range cellsOf(reading) {
 		if offered.value.IsZero() {
 			continue
@@ -62,12 +71,9 @@ func dropLosingValues(reading *sdk.Reading, runs []ledger.Run, policy Policy, ta
 			dropPoint(reading, point)
 			continue
 		}
-		if held.quality == sdk.Good {
-			// There would be two Good values, and a report could not tell which is the later.
-			tally.refuse("another member has the value; replace it there", 1)
-			dropPoint(reading, point)
-		}
+		replaces = replaces || held.quality == sdk.Good
 	}
+	return replaces
 }
 
 func dropPoint(reading *sdk.Reading, point int) {

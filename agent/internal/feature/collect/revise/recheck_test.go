@@ -223,3 +223,5 @@ type noOtherAgents struct{}
 func (noOtherAgents) Runs([]ledger.Key, time.Time, time.Time, bool) (map[ledger.Key][]ledger.Run, error) {
 	return nil, nil
 }
+
+func (noOtherAgents) Readings([]Window) ([]*sdk.Reading, error) { return nil, nil }

@@ -74,7 +74,7 @@ func (r *Reviser) Revise(offer Offer, tally *Tally) error {
 	}
 
 	for chunk := range slices.Chunk(groupBySlot(offer.Readings), slotsPerCommit) {
-		remaining, err := r.dropValuesHeldElsewhere(chunk, offer, tally)
+		remaining, err := r.settleWithOtherAgents(chunk, offer, tally)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,6 @@
 // What the pages say of a fleet's members.
 import { h } from "./dom.js";
-import { number, unknown } from "./format.js";
+import { number, unknown, when } from "./format.js";
 import { card, state, table } from "./parts.js";
 import { t } from "./words.js";
 
@@ -14,8 +14,9 @@ export function fleetNotices(fleet) {
 
 /** Goes beside figures that are made of these answers. @param {Lacking[]} answers */
 export function lackingNote(...answers) {
-  const names = new Set(answers.flatMap((answer) => answer.unreachable ?? []).map((absent) => absent.member));
-  return names.size > 0 && h("p", "note lacking", t("This is not whole. It lacks the records of these members: {0}", [...names].join(", ")));
+  const lacking = answers.flatMap((answer) => answer.unreachable ?? []);
+  const names = new Map(lacking.map((absent) => [absent.member, absent.copy_through ? t("{0} (after {1})", absent.member, when(absent.copy_through)) : absent.member]));
+  return names.size > 0 && h("p", "note lacking", t("This is not whole. It lacks the records of these members: {0}", [...names.values()].join(", ")));
 }
 
 /** @param {Member} m @param {Member | undefined} self */

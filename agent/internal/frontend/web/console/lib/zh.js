@@ -437,6 +437,7 @@ export default {
   "there may be more": "可能还有更多",
   "These steps are in no figure until they are settled.": "以下示数跳变在核实前不计入任何用量。",
   "This counter runs backwards. A factor of -1 books its fall as consumption.": "该表计在倒走。更正系数填 -1，即可把减少量计为用量。",
+  "{0} (after {1})": "{0}（{1} 之后）",
   "This is not whole. It lacks the records of these members: {0}": "数据不完整，缺少以下成员的记录：{0}",
   "This month": "本月",
   "this one": "本机",

@@ -1,0 +1,105 @@
+package report
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+)
+
+// To replace a value that another store has, a store adopts the whole quarter hour. Its cells of that quarter hour then
+// take the place of the other stores'.
+
+// adoptionsOfCells returns the adoptions of the quarter hours in which there are cells.
+func adoptionsOfCells(all revise.Adoptions, cells []summary.Cell) revise.Adoptions {
+	if len(all) == 0 {
+		return nil
+	}
+	found := revise.Adoptions{}
+	for _, c := range cells {
+		start := summary.Floor(c.First, quarter)
+		if at, ok := all[start]; ok {
+			found[start] = at
+		}
+	}
+	return found
+}
+
+// withAdoptions adds to a request the adoptions of the reader's store and of the others.
+func (q Request) withAdoptions(reader *store.Reader) (Request, error) {
+	if len(q.Others) == 0 {
+		return q, nil
+	}
+	own, err := revise.LoadAdoptions(reader)
+	if err != nil {
+		return Request{}, err
+	}
+	if len(own) == 0 && !slices.ContainsFunc(q.Others, func(x Excerpt) bool { return len(x.Adopted) > 0 }) {
+		return q, nil
+	}
+
+	q.adoptions = map[Series][]revise.Adoptions{}
+	for _, x := range q.Others {
+		if q.adoptions[x.Series] == nil {
+			q.adoptions[x.Series] = []revise.Adoptions{own[x.Key()]}
+		}
+		q.adoptions[x.Series] = append(q.adoptions[x.Series], x.Adopted)
+	}
+	return q, nil
+}
+
+// withoutSuperseded returns the cells of several stores, less the slots that a store which adopted their quarter hour
+// later has too. Both lists have an entry for each store, and a store's cells are in order.
+func withoutSuperseded(stores [][]summary.Cell, adoptions []revise.Adoptions) []summary.Cell {
+	var left []summary.Cell
+	for i, cells := range stores {
+		for _, c := range cells {
+			start := summary.Floor(c.First, quarter)
+			parts := []summary.Cell{c}
+			for j, others := range stores {
+				if adoptions[j][start] > adoptions[i][start] {
+					parts = subtractCells(parts, cellsInQuarter(others, start))
+				}
+			}
+			left = append(left, parts...)
+		}
+	}
+	return left
+}
+
+func cellsInQuarter(cells []summary.Cell, start int64) []summary.Cell {
+	first := sort.Search(len(cells), func(i int) bool { return cells[i].First >= start })
+	end := sort.Search(len(cells), func(i int) bool { return cells[i].First >= start+quarter })
+	return cells[first:end]
+}
+
+// subtractCells returns the parts of some cells that lie outside all of the others. There are any only if their store
+// has got further slots since the adoption.
+func subtractCells(cells, others []summary.Cell) []summary.Cell {
+	for _, other := range others {
+		var left []summary.Cell
+		for _, c := range cells {
+			if before, ok := shareWithin(c, math.MinInt64, other.First); ok {
+				left = append(left, before)
+			}
+			if after, ok := shareWithin(c, other.Last()+1, math.MaxInt64); ok {
+				left = append(left, after)
+			}
+		}
+		cells = left
+	}
+	return cells
+}
+
+// shareWithin is [partWithin] for any cell. Where the values of the part are not known, it estimates their sum.
+func shareWithin(c summary.Cell, from, to int64) (summary.Cell, bool) {
+	part, ok := partWithin(c, from, to)
+	if ok && part.Count < c.Count && c.Samples == nil && c.Min != c.Max {
+		part.Sum = c.Sum * float64(part.Count) / float64(c.Count)
+		part.Apportioned = true
+	}
+	return part, ok
+}
