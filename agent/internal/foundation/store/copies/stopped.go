@@ -4,10 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
 )
 
@@ -92,6 +94,24 @@ func (v *view) loadStopped() error {
 
 // Info describes the folder's store.
 func (f *Folder) Info() Info { return f.info }
+
+// Site returns the site of the devices that the folder's store had last, or "" if it has never had one.
+func (f *Folder) Site() (site string, err error) {
+	v := f.source.view()
+	for _, e := range slices.Backward(v.contents.Entries(catalog.Readings)) {
+		err := v.read(e.File(), func(db *sql.DB) (err error) {
+			site, err = readinglog.SiteOf(db, e.Name)
+			return err
+		})
+		if site != "" || err != nil {
+			return site, err
+		}
+	}
+	err = v.read(ledger.Schema.File, func(db *sql.DB) error {
+		return db.QueryRow("SELECT coalesce((SELECT site FROM checked_devices ORDER BY id DESC LIMIT 1), '')").Scan(&site)
+	})
+	return site, err
+}
 
 // Answer answers a request for the folder's store.
 func (f *Folder) Answer(ctx context.Context, request Request) (Piece, error) {

@@ -182,3 +182,12 @@ func Extend(db *sql.DB, e catalog.Entry) (catalog.Entry, error) {
 		e.Include(b.entry())
 	}
 }
+
+// SiteOf returns the site of the first device that a segment lists, or "" if it lists none.
+func SiteOf(db *sql.DB, name catalog.Name) (string, error) {
+	roll, err := newSegmentReader(db, name).readRoll(rollTable)
+	if len(roll) == 0 {
+		return "", err
+	}
+	return roll[0].Source.Site, nil
+}

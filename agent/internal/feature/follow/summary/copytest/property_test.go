@@ -186,11 +186,12 @@ func (w *world) compare() {
 		w.keeper.pull(w.id, w.origin.set)
 	}
 	expectSame(t, w.origin.dir, w.keeper.copyDir(w.id))
-	if want, got := backlogsOf(t, w.origin.dir), backlogsOf(t, w.keeper.copyDir(w.id)); !slices.Equal(want, got) {
+	want := backlogsOf(t, w.origin.dir)
+	if got := backlogsOf(t, w.keeper.copyDir(w.id)); !slices.Equal(want, got) {
 		t.Fatalf("the copy has the cursors %v, want %v", got, want)
 	}
-	if own, copied := w.origin.set.Own(), w.keeper.set.List()[0]; own != copied {
-		t.Fatalf("the copy is %+v, want %+v", copied, own)
+	if copied := w.keeper.set.List()[0]; copied != w.origin.set.Own() {
+		t.Fatalf("the copy is %+v, want %+v", copied, w.origin.set.Own())
 	}
 
 	w.third.pull(w.id, w.keeper.set)
