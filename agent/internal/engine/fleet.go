@@ -113,6 +113,14 @@ func (p fleetPoller) BorrowFor(ctx context.Context, device int, use func(time.Du
 	return p.devices.poller.BorrowFor(ctx, device, use)
 }
 
+func (p fleetPoller) Lend(ctx context.Context, device int, want time.Duration, urgent bool, use func(time.Duration) error) error {
+	return p.devices.poller.Lend(ctx, device, want, urgent, use)
+}
+
+func (p fleetPoller) Try(ctx context.Context, trials poll.Trials) (map[int]poll.Outcome, error) {
+	return p.devices.poller.Try(ctx, trials)
+}
+
 func (p fleetPoller) Forget(match func(*sdk.Source) bool) { p.devices.chain.Forget(match) }
 
 func (p fleetPoller) Flush() { p.devices.queue.Hurry() }

@@ -11,6 +11,12 @@ import (
 
 // Answer takes a call that another member has made with askOwner.
 func (o *Owner) Answer(ctx context.Context, call ownership.Call) (any, error) {
+	switch call.Name {
+	case callProbe:
+		return answerWith(ctx, call, o.prober.answerProbe)
+	case callTakesOffers:
+		return answerWith(ctx, call, o.prober.answerOffer)
+	}
 	return o.member.answer(ctx, call)
 }
 

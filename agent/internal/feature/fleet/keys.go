@@ -25,6 +25,9 @@ type card struct {
 	// Inputs is equal among members whose polled inputs are equal.
 	Inputs  string `json:"inputs"`
 	Leaving bool   `json:"leaving,omitempty"`
+	// Probes says that it takes part in moving links for reachability, and CutOff that it has given some up for that.
+	Probes bool `json:"probes,omitempty"`
+	CutOff bool `json:"cut_off,omitempty"`
 	// PinnedTo lists the members that its pipeline pins links to.
 	PinnedTo []string `json:"pinned_to,omitempty"`
 	// Unfit says that it should have no share: its store cannot be written, or it keeps dropping out.
@@ -50,6 +53,8 @@ type claim struct {
 	From   time.Time `json:"from"`
 	// Released says that the holder has closed the link, and has polled no slot since From.
 	Released bool `json:"released,omitempty"`
+	// To is set in a release for the member that has had an answer from the link, and is to take it.
+	To string `json:"to,omitempty"`
 	// Devices has the hashes of the devices that the holder has on the link.
 	// A device that is not among them is new, and has missed nothing.
 	Devices []uint32 `json:"devices"`

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"log/slog"
 	"maps"
 	"slices"
@@ -36,6 +35,10 @@ type localLinks struct {
 	// lastRecord is the latest slot that the store had at the start.
 	lastRecord time.Time
 
+	visits visits
+	// isUnreachable reports whether the member has given a link up because only others reach it.
+	isUnreachable func(link string) bool
+
 	// changing is held for the whole of a change of links, or of a reload. It guards the fields down to mu.
 	changing sync.Mutex
 	// devices has every device of the pipeline, by link. They are pointers, since each heartbeat lists them.
@@ -69,6 +72,7 @@ func newLocalLinks(options Options) *localLinks {
 		unchecked:       newUncheckedOutages(),
 		tenures:         newTenures(),
 		earliest:        options.Earliest,
+		isUnreachable:   func(string) bool { return false },
 		firstSlots:      map[int]time.Time{},
 		released:        map[string]bool{},
 		unrecordedSince: map[ledger.Key]time.Time{},
@@ -129,6 +133,7 @@ func (l *localLinks) setInputs(inputs ownership.Inputs, now time.Time) {
 func (l *localLinks) reload(next ownership.Inputs, change ownership.Change, apply func(ownership.Change) (ownership.Applied, error)) error {
 	l.changing.Lock()
 	defer l.changing.Unlock()
+	l.visits.waitFor(func(string) bool { return true })
 	now := l.clock.Now()
 
 	var polledHere ownership.Change
@@ -228,10 +233,7 @@ func (l *localLinks) logStoreError(err error) {
 func (l *localLinks) confirm(isClaimedByOther func(link string) bool, confirmedAt time.Time) {
 	l.changing.Lock()
 	defer l.changing.Unlock()
-	l.alerts.Release("is now watched by another member of the fleet", func(name string) bool {
-		link := cmp.Or(l.linksByName[name], name)
-		return !l.polled[link] && isClaimedByOther(link)
-	})
+	releaseAlerts(l, func(link string) bool { return !l.polled[link] && isClaimedByOther(link) })
 	releasedBefore := len(l.released)
 	maps.DeleteFunc(l.released, func(link string, _ bool) bool { return isClaimedByOther(link) })
 	if len(l.released) < releasedBefore {

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -53,9 +52,7 @@ func (l fencedLinks) disown(links []string) {
 		return
 	}
 	l.pending.dropDowntime(func(link string) bool { return isGone[link] })
-	l.alerts.Release("is now watched by another member of the fleet", func(name string) bool {
-		return isGone[cmp.Or(l.linksByName[name], name)]
-	})
+	releaseAlerts(l.localLinks, func(link string) bool { return isGone[link] })
 	l.enroll()
 }
 

@@ -26,6 +26,7 @@ const notTakenYet = "no member of the fleet had taken the link yet"
 func (l *localLinks) take(ctx context.Context, handovers []handover) {
 	l.changing.Lock()
 	defer l.changing.Unlock()
+	l.visits.waitForTaken(handovers)
 	now := l.clock.Now()
 
 	var added []poll.Device

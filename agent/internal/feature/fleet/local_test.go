@@ -103,6 +103,14 @@ func (s *site) BorrowFor(ctx context.Context, device int, use func(time.Duration
 	return s.poller.BorrowFor(ctx, device, use)
 }
 
+func (s *site) Lend(ctx context.Context, device int, want time.Duration, urgent bool, use func(time.Duration) error) error {
+	return s.poller.Lend(ctx, device, want, urgent, use)
+}
+
+func (s *site) Try(ctx context.Context, trials poll.Trials) (map[int]poll.Outcome, error) {
+	return s.poller.Try(ctx, trials)
+}
+
 func (*site) Forget(func(*sdk.Source) bool) {}
 
 func (*site) Flush() {}

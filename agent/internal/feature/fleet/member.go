@@ -101,6 +101,7 @@ type member struct {
 	peers        client
 	pulses       *pulses
 	pulser       *pulser
+	reach        *reach
 	pulseFile    *pulseFile
 
 	// moving is held while the member's links change, or its progress is measured. It guards the fields down to
@@ -147,6 +148,11 @@ func newMember(options memberOptions) *member {
 		m.fallbackLinks[link] = true
 	}
 	m.peers = client{members: m, site: m.site, token: m.token, transports: &transports{}}
+	givenUp, err := loadUnreachable(m.dataDir)
+	if err != nil {
+		m.log.Warn("cannot read which links this member does not reach", "file", unreachableFile, "error", err)
+	}
+	m.reach = newReach(givenUp)
 	m.meter.member = m
 	m.pulses = newPulses(m)
 	m.pulser = newPulser(m)

@@ -15,6 +15,8 @@ type selfState struct {
 	justJoined bool
 	// kept has, by link, the member that polls it or may still be polling it, although no claim on it is in force.
 	kept map[string]string
+	// provenBy has, by link, the member that has just had an answer from it and is to get it.
+	provenBy map[string]string
 }
 
 // moves lists a member's next actions, each with the links that it applies to.
@@ -28,13 +30,17 @@ type moves struct {
 	releasePinned  []string // release these without polling them, since they are now pinned to another member
 	await          []string // note since when these pinned links wait for their member
 	deleteClaim    []string // delete the claims of these, which are in nobody's pipeline
+
+	// wanted says how many of its links the member should offer to each other one.
+	wanted map[string]int
 }
 
 // decideMoves says what one member does about what etcd holds.
 func (v *view) decideMoves(self selfState) moves {
 	var m moves
 	links := slices.Sorted(maps.Keys(self.topology.links))
-	owners := v.intendedOwners(links, self)
+	owners, wanted := v.intendedOwners(links, self)
+	m.wanted = wanted
 	leaving := v.cards[self.name].Leaving
 	for _, link := range links {
 		holder := v.heldBy(link, self)
@@ -58,43 +64,41 @@ func (v *view) decideMoves(self selfState) moves {
 			m.updateDevices = append(m.updateDevices, link)
 		}
 	}
-	m.await = v.linksToAwait(self)
+	m.await = pinView{view: v, topology: self.topology}.linksToAwait(self)
 	m.releaseRemoved, m.deleteClaim = v.obsoleteClaims(links, self)
 	return m
 }
 
 // intendedOwners shares the links among the members that have this one's inputs. Members
 // with other inputs keep what they hold, and a free link goes to whoever claims it first.
-func (v *view) intendedOwners(links []string, self selfState) map[string]string {
-	var shared []string
-	holders := map[string]string{}
+// Pinned links take no part in that. wanted is as from [sharing.assignByProof].
+func (v *view) intendedOwners(links []string, self selfState) (owners map[string]string, wanted map[string]int) {
+	s := sharing{view: v, holders: map[string]string{}}
 	for _, link := range links {
 		holder := v.heldBy(link, self)
 		isShared := holder == "" || v.isAlive(holder) && v.hasSameInputs(holder, self)
 		if isShared && self.topology.pins[link] == "" {
-			shared = append(shared, link)
-			holders[link] = holder
+			s.links = append(s.links, link)
+			s.holders[link] = holder
 		}
 	}
 
-	var candidates, fit []string
-	for _, member := range v.staying() {
-		if !v.hasSameInputs(member, self) {
-			continue
-		}
-		candidates = append(candidates, member)
-		if !v.cards[member].Unfit {
-			fit = append(fit, member)
-		}
+	s.staying = slices.DeleteFunc(v.staying(), func(member string) bool { return !v.hasSameInputs(member, self) })
+	s.candidates = slices.DeleteFunc(slices.Clone(s.staying), func(member string) bool { return v.cards[member].Unfit })
+	if len(s.candidates) == 0 {
+		s.candidates = s.staying
 	}
-	if len(fit) > 0 {
-		candidates = fit
+	if s.needsProofs() {
+		owners, wanted = s.assignByProof(self)
+	} else {
+		owners = assignLinks(s.links, s.candidates, s.holders)
 	}
-	owners := assignLinks(shared, candidates, holders)
+
+	pins := pinView{view: v, topology: self.topology}
 	for link := range self.topology.pins {
-		owners[link] = v.pinnedOwner(link, self)
+		owners[link] = pins.pinnedOwner(link, self)
 	}
-	return owners
+	return owners, wanted
 }
 
 // obsoleteClaims returns the claimed links that are not in this member's pipeline: those
@@ -104,7 +108,7 @@ func (v *view) obsoleteClaims(links []string, self selfState) (held, unneeded []
 	// When a device's address changes, only the old link's claim says when it was last polled. So that claim is kept
 	// until every new link is claimed.
 	allClaimed := !slices.ContainsFunc(links, func(link string) bool { return v.claims[link].Holder == "" })
-	awaited := v.awaitedDevices(self.topology)
+	awaited := pinView{view: v, topology: self.topology}.awaitedDevices()
 	isAwaited := func(device uint32) bool { return awaited[device] }
 	for link, c := range v.claims {
 		if self.topology.has(link) {

@@ -98,7 +98,7 @@ func newWorld() *world {
 }
 
 func (w *world) join(name string, top *topology) {
-	w.cards[name] = card{Name: name, Inputs: top.inputs}
+	w.cards[name] = card{Name: name, Inputs: top.inputs, Probes: true}
 	w.alive[name] = presence{}
 	w.topologies[name] = top
 	w.polled[name] = map[string]bool{}

@@ -40,6 +40,9 @@ type Poller interface {
 	Change(ctx context.Context, change poll.Change) (poll.Changed, error)
 	// BorrowFor calls use while the link of a device is idle.
 	BorrowFor(ctx context.Context, device int, use func(timeout time.Duration) error) error
+	// Lend and Try are for probes. See [poll.Poller].
+	Lend(ctx context.Context, device int, want time.Duration, urgent bool, use func(time.Duration) error) error
+	Try(ctx context.Context, trials poll.Trials) (map[int]poll.Outcome, error)
 	// Forget has the processors forget the past values of some devices.
 	Forget(match func(*sdk.Source) bool)
 	// Flush has the queued records stored now, without waiting for a full batch.
@@ -53,6 +56,7 @@ type Owner struct {
 	address string
 	local   *localLinks
 	member  *member // from Begin on
+	prober  *prober // from Begin on
 }
 
 // NewOwner returns an owner that holds no link yet.
@@ -88,6 +92,8 @@ func (o *Owner) Begin(inputs ownership.Inputs) ([]poll.Device, error) {
 		now:        o.options.Clock.Now,
 		log:        o.options.Log,
 	})
+	o.prober = &prober{member: o.member, local: o.local}
+	o.local.isUnreachable = o.member.reach.unreachable.has
 	o.options.Alerts.SetOrigin(o.options.Fleet.Member)
 	return nil, o.options.Store.Begin(nil)
 }
@@ -102,6 +108,7 @@ func (o *Owner) Run(ctx context.Context) {
 	outages := &recorder{local: o.local, peers: o.Peers(), dataDir: o.member.dataDir, lineup: o.member.lineup}
 	background.Go(func() { outages.run(recording) })
 
+	background.Go(func() { o.prober.run(ctx) })
 	o.member.run(ctx)
 }
 
@@ -113,12 +120,15 @@ func (o *Owner) Reload(next ownership.Inputs, change ownership.Change, apply fun
 }
 
 // Filter holds the poller's outages back, until etcd confirms that no other member had those slots.
-func (o *Owner) Filter(records []sdk.Record) []sdk.Record { return o.local.pending.holdBack(records) }
+func (o *Owner) Filter(records []sdk.Record) []sdk.Record {
+	o.member.reach.observe(records, o.local.topology())
+	return o.local.pending.holdBack(records)
+}
 
 // Lapses returns the slots that the member has missed, and cannot record until etcd says whether another member polled
 // them.
 func (o *Owner) Lapses() []gaps.Lapse {
-	return slices.Concat(o.local.pending.lapses(), o.local.unchecked.lapses())
+	return slices.Concat(o.local.pending.lapses(), o.local.unchecked.lapses(), o.member.pinLapses())
 }
 
 // Holder returns the other member that has a link open, or "" if this one may use it.

@@ -14,10 +14,16 @@ import (
 
 // A pinned link is polled by its member or by nobody. This file accounts for the time in which it is nobody.
 
+// pinView is what etcd says of a pipeline's pinned links.
+type pinView struct {
+	*view
+	topology *topology
+}
+
 // pinnedOwner returns who should hold a pinned link, or "" for nobody. While the pin's member runs with other inputs,
 // it may not know of the pin yet, so the link stays where it is.
-func (v *view) pinnedOwner(link string, self selfState) string {
-	member := self.topology.pins[link]
+func (v pinView) pinnedOwner(link string, self selfState) string {
+	member := v.topology.pins[link]
 	if !v.isAlive(member) || v.cards[member].Leaving {
 		return ""
 	}
@@ -28,12 +34,12 @@ func (v *view) pinnedOwner(link string, self selfState) string {
 }
 
 // linksToAwait lists the pinned links that have no claim, and no member to make one.
-func (v *view) linksToAwait(self selfState) []string {
+func (v pinView) linksToAwait(self selfState) []string {
 	if self.justJoined {
 		return nil
 	}
 	var links []string
-	for link, member := range self.topology.pins {
+	for link, member := range v.topology.pins {
 		if v.claims[link].Holder == "" && !v.isAlive(member) {
 			links = append(links, link)
 		}
@@ -44,7 +50,8 @@ func (v *view) linksToAwait(self selfState) []string {
 
 // awaitingClaims returns a released claim for each of the links, which says since when its slots are due. It leaves out
 // the devices that have come from another link, since that link's claim says it for them.
-func (v *view) awaitingClaims(links []string, t *topology) []claimChange {
+func (v pinView) awaitingClaims(links []string) []claimChange {
+	t := v.topology
 	if len(links) == 0 {
 		return nil
 	}
@@ -61,7 +68,8 @@ func (v *view) awaitingClaims(links []string, t *topology) []claimChange {
 }
 
 // awaitedDevices returns the hashes of the pinned devices that the claim of their link does not cover yet.
-func (v *view) awaitedDevices(t *topology) map[uint32]bool {
+func (v pinView) awaitedDevices() map[uint32]bool {
+	t := v.topology
 	awaited := map[uint32]bool{}
 	for link := range t.pins {
 		for _, device := range t.links[link].devices {
@@ -73,28 +81,26 @@ func (v *view) awaitedDevices(t *topology) map[uint32]bool {
 	return awaited
 }
 
-// pinLapses returns the slots of pinned links that nobody polls. Whoever takes such a link stores them as an outage.
-// progressOf returns what a member last said that it had stored.
-func (v *view) pinLapses(t *topology, isPolled func(link string) bool, progressOf func(member string) progress, now time.Time) []gaps.Lapse {
-	if len(t.pins) == 0 {
-		return nil
-	}
+// lapses returns the slots of pinned links that nobody polls. Whoever takes such a link stores them as an outage.
+// progresses has what each member last said that it had stored.
+func (v pinView) lapses(isPolled map[string]bool, progresses map[string]progress, now time.Time) []gaps.Lapse {
+	t := v.topology
 	former := v.formerClaims(t)
 	var lapses []gaps.Lapse
 	for link, member := range t.pins {
-		if v.isInForce(v.claims[link]) || isPolled(link) {
+		if v.isInForce(v.claims[link]) || isPolled[link] {
 			continue
 		}
 		contents := t.links[link]
 		for _, d := range contents.settings {
-			last, known := v.lastClaimOf(deviceHash(d.Source.Input, d.Source.Device), link, former, t)
+			last, known := v.lastClaimOf(deviceHash(d.Source.Input, d.Source.Device), link, former)
 			if !known || v.isInForce(last) {
 				continue
 			}
 			schedule := clock.Of(d.Source)
 			outage := &sdk.Outage{
 				Source:  d.Source,
-				From:    schedule.Ceil(last.unrecordedFrom(contents.inputs, progressOf(last.Holder))),
+				From:    schedule.Ceil(last.unrecordedFrom(contents.inputs, progresses[last.Holder])),
 				To:      schedule.FirstToPoll(now),
 				Quality: sdk.BadOutOfService,
 				Reason:  pinAbsenceReason(member),
@@ -109,7 +115,7 @@ func (v *view) pinLapses(t *topology, isPolled func(link string) bool, progressO
 
 // lastClaimOf returns the claim that says since when a device has not been polled. It reports false for a device that
 // was added to its link after that link's last claim.
-func (v *view) lastClaimOf(device uint32, link string, former map[uint32]claim, t *topology) (claim, bool) {
+func (v pinView) lastClaimOf(device uint32, link string, former map[uint32]claim) (claim, bool) {
 	current, isClaimed := v.claims[link]
 	if slices.Contains(current.Devices, device) {
 		return current, true
@@ -117,7 +123,31 @@ func (v *view) lastClaimOf(device uint32, link string, former map[uint32]claim, 
 	if old, hasMoved := former[device]; hasMoved {
 		return old, true
 	}
-	return claim{From: t.since, Released: true}, !isClaimed
+	return claim{From: v.topology.since, Released: true}, !isClaimed
+}
+
+// pinLapses returns the slots that pinned links are missing for lack of their members.
+func (m *member) pinLapses() []gaps.Lapse {
+	t := m.local.topology()
+	if len(t.pins) == 0 {
+		return nil
+	}
+	isPolled := map[string]bool{}
+	progresses := map[string]progress{}
+	own := m.local.polledLinks()
+	for link := range t.pins {
+		isPolled[link] = own[link] || m.pulses.poller(link) != ""
+	}
+	for _, name := range append(m.pulses.members(), m.name()) {
+		progresses[name] = m.pulses.progressOf(name)
+	}
+
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if !m.view.isAlive(m.name()) {
+		return nil // Without having seen etcd, the member cannot tell who polls.
+	}
+	return pinView{view: m.view, topology: t}.lapses(isPolled, progresses, m.now())
 }
 
 func pinAbsenceReason(member string) string {
@@ -135,7 +165,7 @@ func (v *view) pinAlerts() []fleetAlert {
 	var alerts []fleetAlert
 	for _, member := range slices.Sorted(maps.Keys(absent)) {
 		if absent[member] {
-			summary := "nobody polls the devices that are pinned to " + v.describeAbsent(member)
+			summary := "nobody polls the devices that are pinned to " + describeAbsent(v, member)
 			alerts = append(alerts, fleetAlert{Name: config.PinnedMemberAbsent, Subject: member, Summary: summary})
 		}
 	}
@@ -143,7 +173,7 @@ func (v *view) pinAlerts() []fleetAlert {
 }
 
 // describeAbsent says why a pin's member does not poll its links.
-func (v *view) describeAbsent(member string) string {
+func describeAbsent(v *view, member string) string {
 	if _, isMember := v.cards[member]; !isMember {
 		return fmt.Sprintf("%q, which is no member of the fleet; start it, or correct `member` and reload", member)
 	}

@@ -47,7 +47,9 @@ func (r *rebalancer) makeMoves() error {
 	r.learnFromClaims()
 	self := selfState{name: m.name(), topology: s.topology, polled: m.local.polledLinks(), justJoined: s.justJoined()}
 	m.pulses.update(func(now stamp, state *pulseState) { self.kept = state.observe(now, m.view) })
+	self.provenBy = m.reach.provenBy()
 	next := m.view.decideMoves(self)
+	m.reach.setWanted(next.wanted)
 	if len(next.claim) > 0 {
 		m.pulses.update(func(now stamp, state *pulseState) { next.claim = state.reserve(now, m.view, next.claim) })
 	}
@@ -68,7 +70,7 @@ func (r *rebalancer) makeMoves() error {
 		m.local.release(r.localContext(), next.closeTaken, m.pulses.drop)
 		m.log.Warn("closed links that other members have taken", "links", len(next.closeTaken))
 	}
-	handOverErr := r.handOverLinks(next.handOver)
+	handOverErr := r.handOverLinks(next.handOver, self.provenBy)
 	updateErr := r.updateClaims(next)
 	if handOverErr != nil || updateErr != nil {
 		return cmp.Or(handOverErr, updateErr)
@@ -211,7 +213,7 @@ func (r *rebalancer) absenceReason(c claim, link string) string {
 }
 
 // handOverLinks releases each link as soon as it is closed, so that a slow one delays no other.
-func (r *rebalancer) handOverLinks(links []string) error {
+func (r *rebalancer) handOverLinks(links []string, provenBy map[string]string) error {
 	if len(links) == 0 {
 		return nil
 	}
@@ -224,7 +226,9 @@ func (r *rebalancer) handOverLinks(links []string) error {
 			if from.IsZero() {
 				from = r.ownUnrecordedFrom(link)
 			}
-			releases = append(releases, r.newRelease(link, from))
+			release := r.newRelease(link, from)
+			release.claim.To = provenBy[link]
+			releases = append(releases, release)
 			if !r.session.card.Leaving || r.session.topology.pins[link] == "" { // No member will take a pinned link.
 				m.fallbackLinks[link] = true
 			}
@@ -237,13 +241,14 @@ func (r *rebalancer) handOverLinks(links []string) error {
 	if err != nil {
 		return err
 	}
+	m.reach.dropProofs(links)
 	m.log.Info("handed links over", "links", len(links), "holds", len(m.local.polledLinks()))
 	return nil
 }
 
 // updateClaims brings the claims in line with the pipeline.
 func (r *rebalancer) updateClaims(next moves) error {
-	changes := r.member.view.awaitingClaims(next.await, r.session.topology)
+	changes := pinView{view: r.member.view, topology: r.session.topology}.awaitingClaims(next.await)
 	unpolled, err := r.describeHandovers(next.releasePinned)
 	if err != nil {
 		return err

@@ -30,6 +30,8 @@ func (s *session) describeMember() card {
 		contact:  m.contact(),
 		Inputs:   s.topology.inputs,
 		Leaving:  s.card.Leaving,
+		Probes:   true,
+		CutOff:   !m.reach.unreachable.isEmpty(),
 		PinnedTo: s.topology.pinnedTo(),
 		Unfit:    m.isUnfit() || s.card.Dropouts.mustStandBack(m.now()),
 		Dropouts: s.card.Dropouts,

@@ -1,12 +1,14 @@
 package fleet
 
 import (
+	"cmp"
 	"hash/fnv"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // topology lists the links of a pipeline, and what is on each. It does not change once it is made.
@@ -18,6 +20,8 @@ type topology struct {
 	links map[string]*linkContents
 	// pins has the member of each link that is pinned.
 	pins map[string]string
+	// linkOf has the link of each device.
+	linkOf map[*sdk.Source]string
 }
 
 // linkContents is what is on one link.
@@ -29,6 +33,8 @@ type linkContents struct {
 	exclusive bool
 	// timeout is the longest that one of its polls can take.
 	timeout time.Duration
+	// interval is the shortest of its devices.
+	interval time.Duration
 	// settings has the devices themselves.
 	settings []*ownership.Device
 	// isLocal is set for a pinned link that is part of its member's machine.
@@ -36,7 +42,13 @@ type linkContents struct {
 }
 
 func newTopology(inputs string, since time.Time) *topology {
-	return &topology{inputs: inputs, since: since, links: map[string]*linkContents{}, pins: map[string]string{}}
+	return &topology{
+		inputs: inputs,
+		since:  since,
+		links:  map[string]*linkContents{},
+		pins:   map[string]string{},
+		linkOf: map[*sdk.Source]string{},
+	}
 }
 
 // add puts a device on a link.
@@ -60,6 +72,8 @@ func (t *topology) addDevice(d *ownership.Device) {
 	contents.settings = append(contents.settings, d)
 	contents.exclusive = contents.exclusive || !d.MatchesAnswers && !d.Pin.Local
 	contents.timeout = max(contents.timeout, d.Timeout)
+	contents.interval = min(cmp.Or(contents.interval, d.Source.Interval), d.Source.Interval)
+	t.linkOf[d.Source] = link
 	if d.Pin.Member != "" {
 		t.pins[link] = d.Pin.Member
 		contents.isLocal = d.Pin.Local

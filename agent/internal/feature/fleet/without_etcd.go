@@ -102,7 +102,7 @@ func (k *linkKeeper) resume(ctx context.Context) {
 			case s.fence.inPoller[link]:
 			case s.peers.poller(now, link) != "":
 				taken = append(taken, link)
-			case !s.mustShed(now) && !s.peers.isWanted(now, link):
+			case !s.mustShed(now) && !s.peers.isWanted(now, link) && !m.reach.isGivingUp(link):
 				resumed = append(resumed, handover{link: link})
 			}
 		}

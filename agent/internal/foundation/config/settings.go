@@ -69,7 +69,9 @@ func (c *Config) PortableFingerprint(s *Settings) string { return c.withoutFolde
 
 // PortableValues is [Config.PortableFingerprint] without the contents of files, which another machine may lack.
 func (c *Config) PortableValues(s *Settings) string {
-	return c.withoutFolder(string(marshalValues(s.values)))
+	folder, _ := json.Marshal(c.folder.absolute) // A string always marshals.
+	// A setting can be the folder itself, as a script's working folder is by default.
+	return c.withoutFolder(strings.ReplaceAll(string(marshalValues(s.values)), string(folder), `"."`))
 }
 
 func (c *Config) withoutFolder(fingerprint string) string {

@@ -20,6 +20,7 @@ func (s *scheduler) holdAtGate(now time.Time, j *job) {
 	d := j.device
 	if j.isRead() {
 		d.running = j
+		j.started = now
 		reading := host.FailedReading(len(d.Source.Points), sdk.BadResourceUnavailable, gatedReason)
 		s.finishPolls(now, []host.PollAnswer{{Device: d.ID, Reading: reading}})
 		return

@@ -75,6 +75,9 @@ func (t *linkTable) classOf(now time.Time, d *device) link.Class {
 // allotTimeout returns the timeout of a poll that can start now. It reports false if that timeout is too short to be
 // useful, and the poll should wait until the link is next idle.
 func (t *linkTable) allotTimeout(now time.Time, j *job) (timeout time.Duration, ok bool) {
+	if j.trial != nil {
+		return j.trial.timeout, !now.After(j.trial.startBy)
+	}
 	d := j.device
 	state := &t.states[j.Link]
 	timeout = d.Timeout

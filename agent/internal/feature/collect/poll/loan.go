@@ -23,6 +23,7 @@ type loan struct {
 	want    time.Duration
 	granted chan time.Duration // receives the time for which the link may be used
 
+	urgent    bool // it may delay the next poll
 	postponed bool // it was put off once, because the idle time was too short
 	holdsLink bool
 	ended     bool
@@ -98,6 +99,9 @@ func (t *linkTable) queueIdleLoan(now time.Time, number int, want time.Duration)
 
 // schedulesDelayedBy returns the schedules whose polls would have to wait for a loan.
 func (s *scheduler) schedulesDelayedBy(j *job) []clock.Schedule {
+	if j.loan.urgent {
+		return nil
+	}
 	if s.links.concurrency.Limit() > 1 {
 		return s.links.states[j.Link].schedules
 	}

@@ -32,7 +32,8 @@ type job struct {
 
 	reply chan<- host.PollAnswer // only for a read
 	trace bool
-	loan  *loan // only for a loan
+	trial *trial // only for a read that is a trial
+	loan  *loan  // only for a loan
 }
 
 // isRead reports whether the job is a poll outside the schedule, which leaves no record.
@@ -68,7 +69,7 @@ func (s *scheduler) startJobs(now time.Time, polls map[Input][]host.PollRequest)
 			continue
 		}
 
-		if s.gate != nil && !s.gate(&j.device.Device) {
+		if s.gate != nil && !j.isVisit() && !s.gate(&j.device.Device) {
 			s.holdAtGate(now, j)
 			continue
 		}
