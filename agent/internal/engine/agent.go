@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -55,6 +56,9 @@ type Agent struct {
 	// summarizing is cancelled together with the followers. It is waited for last, so that the outputs can stop
 	// meanwhile.
 	summarizing *stage
+	// keeping is set for a running member of a fleet. merging is held for the whole of a merge.
+	keeping *keeping
+	merging sync.Mutex
 	// diskDeadline ends when a stop has waited long enough for a failing disk. Writers then give up their records.
 	diskDeadline       context.Context
 	expireDiskDeadline context.CancelFunc

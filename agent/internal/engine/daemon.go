@@ -66,6 +66,9 @@ func (e *Engine) Start(st *store.Store, consoleURL string) (*Daemon, error) {
 	if err == nil {
 		err = e.rechecks.Load(st)
 	}
+	if err == nil && !d.Owner.Peers().Roster().IsEmpty() {
+		a.keeping, err = a.openKeeping()
+	}
 	if err != nil {
 		a.Summaries.Close()
 		return nil, err
@@ -96,6 +99,9 @@ func (e *Engine) Start(st *store.Store, consoleURL string) (*Daemon, error) {
 func (d *Daemon) Run(ctx context.Context, reloads <-chan os.Signal) {
 	context.AfterFunc(ctx, d.loading.cancel)
 	d.owning.start(d.Owner.Run)
+	if k := d.Agent.keeping; k != nil {
+		k.start(k.keeper.Run)
+	}
 	supervisor := announceToSystemd(d.Agent)
 	defer supervisor.stop()
 

@@ -93,6 +93,18 @@ func ForgetMember(path string, settings config.Agent, member string) error {
 	return fleet.Forget(table, settings.Site, member)
 }
 
+// LastProgress returns when a member of the fleet of the pipeline in a file last told etcd of its progress.
+func LastProgress(path string, settings config.Agent, member string) (time.Time, error) {
+	if !settings.InFleet {
+		return time.Time{}, ErrNoFleet
+	}
+	settings, table, mistakes := config.LoadMember(path)
+	if len(mistakes) > 0 {
+		return time.Time{}, mistakes
+	}
+	return fleet.LastProgress(table, settings.Site, member)
+}
+
 // offlineRoll returns the devices that stay on the store's roll during a command. A fleet's member keeps none, since
 // only etcd can tell whether another member has polled them since its last run.
 func offlineRoll(p *pipeline.Pipeline) []*sdk.Source {

@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/engine"
 	"github.com/rollcall-agent/rollcall/agent/internal/engine/plan"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/history"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -58,6 +59,9 @@ func liveStatus(ctx context.Context, s *Service, _ struct{}, _ api.Progress) (ap
 	if s.daemon != nil {
 		status.Lapses = s.daemon.Owner.Lapses()
 		status.Roster = s.site.Peers.Roster()
+	}
+	if keeper := s.agent.Keeper(); keeper != nil {
+		status.History = new(keeper.State(history.StateRequest{}))
 	}
 
 	for _, source := range poller.Demoted {

@@ -29,6 +29,8 @@ func Handlers() Table {
 		Read, Tool, Backfill,
 		// Changes to the store, and outputs.
 		BeginImport, RecordedSlots, CounterValues, ImportPiece, Correct, UndoCorrection, Replay, Discard,
+		// The history of a fleet.
+		Merge, PeerCopyState, PeerCopyPiece, PeerCatchUp,
 		// What one agent asks another.
 		PeerStores, PeerStatus, PeerOwner, PeerRead, PeerLog, PeerRuns, PeerTracks, PeerCoverage, PeerExcerpts, PeerDevice,
 		PeerWindows, PeerAlerts, PeerCorrections, PeerKeepCorrection,

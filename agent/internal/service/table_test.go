@@ -17,11 +17,11 @@ import (
 // A change to this list changes who can do what. docs/api.md must then say so too.
 func TestTheScopeOfEveryHandler(t *testing.T) {
 	want := map[string]string{
-		"owner":          "live-status sources reload relay read tool import/begin import/recorded import/counter import/piece replay discard",
+		"owner":          "live-status sources reload relay read tool import/begin import/recorded import/counter import/piece replay discard fleet/merge",
 		"owner anyone":   "health",
 		"owner reader":   "status pipeline members gaps roll-call report device alerts corrections dead-letters stream/runs stream/run-ids stream/run stream/curve stream/compare stream/growth",
 		"owner operator": "stream backfill correct correct/undo",
-		"member":         "peer/stores peer/status peer/owner peer/read peer/history peer/runs peer/tracks peer/coverage peer/excerpts peer/device peer/window-readings peer/alerts peer/corrections peer/keep-correction peer/names peer/reading-page peer/event-page peer/former-backlog",
+		"member":         "peer/copies/state peer/copies/piece peer/copies/catch-up peer/stores peer/status peer/owner peer/read peer/history peer/runs peer/tracks peer/coverage peer/excerpts peer/device peer/window-readings peer/alerts peer/corrections peer/keep-correction peer/names peer/reading-page peer/event-page peer/former-backlog",
 	}
 	got := map[string]string{}
 	for _, entry := range Handlers() {

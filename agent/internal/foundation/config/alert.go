@@ -32,6 +32,7 @@ const (
 	PinnedMemberAbsent = "pinned_member_absent"
 	LinksPaused        = "links_paused"
 	EtcdFailing        = "etcd_failing"
+	HistoryAtRisk      = "history_at_risk"
 )
 
 // The kinds of rule.

@@ -17,7 +17,7 @@ func (v Vocabulary) builtInAlerts() []string {
 		DeviceListStale,
 	}
 	ofFleet := []string{MemberLost, InputsDiffer, ClocksDiffer, LinksPaused, MemberCutOff, PinnedMemberAbsent, EtcdFailing}
-	return slices.Concat(ofAgent, v.Alerts, ofFleet)
+	return slices.Concat(ofAgent, v.Alerts, ofFleet, []string{HistoryAtRisk})
 }
 
 // eventTypes are those against which an output's event_types is checked for typos.

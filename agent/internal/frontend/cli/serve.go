@@ -52,7 +52,10 @@ func serve(ctx context.Context, loaded *engine.Engine, reloads <-chan os.Signal)
 
 	// Requests must end before the agent that they use is stopped.
 	following.Wait()
-	console.Close()
+	console.Drain()
 	local.Drain()
-	return daemon.Stop()
+	err = daemon.Stop()
+	daemon.HandOverHistory()
+	console.Close()
+	return errors.Join(err, daemon.CloseHistory())
 }

@@ -1,10 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
+	"github.com/dustin/go-humanize"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/history"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
@@ -56,6 +61,48 @@ func memberNote(member view.MemberStatus) string {
 	}
 	if !member.Status.Fine() {
 		return "not all is well; run `rollcall status` there"
+	}
+	return ""
+}
+
+// printCopies prints a row for each copy of each store.
+func printCopies(w io.Writer, fleet *view.FleetStatus, zone *time.Location) error {
+	if fleet == nil || len(fleet.Stores) == 0 {
+		return nil
+	}
+	fmt.Fprintln(w)
+	t := text.NewTable(w, "STORE OF", "ID", "COPY ON", "UP TO", "BEHIND", "NOTE")
+	for _, store := range fleet.Stores {
+		origin := cmp.Or(store.Member, "unknown")
+		if store.Former {
+			origin += " (former)"
+		}
+		id := cmp.Or(store.Store, "-")
+		if len(store.Copies) == 0 {
+			t.Row(origin, id, "none", "-", "-", "no member that answers has a copy")
+		}
+		for _, kept := range store.Copies {
+			if kept.Through.IsZero() {
+				t.Row(origin, id, kept.Member, "-", "-", copyNote(kept))
+				continue
+			}
+			behind := time.Duration(kept.BehindSeconds * float64(time.Second)).Round(time.Second)
+			t.Row(origin, id, kept.Member, text.TimeToSecond(kept.Through, zone), behind, copyNote(kept))
+		}
+	}
+	return t.Flush()
+}
+
+func copyNote(kept history.CopyStatus) string {
+	switch {
+	case kept.Failure != "":
+		return "failing: " + kept.Failure
+	case kept.Seeding:
+		return "being made; " + humanize.Bytes(uint64(kept.SeededBytes)) + " so far"
+	case kept.Damaged:
+		return "damaged"
+	case kept.Surplus:
+		return "not needed, and will be removed"
 	}
 	return ""
 }

@@ -36,6 +36,7 @@ func printStatus(w io.Writer, status view.Status, settings config.Agent, allDevi
 	return errors.Join(
 		printStore(w, status.Store, zone),
 		printFleet(w, status.Fleet),
+		printCopies(w, status.Fleet, zone),
 		printAlerts(w, status.Alerts, zone),
 		printDevices(w, status.Devices, zone, allDevices),
 		printStreams(w, status.Streams),

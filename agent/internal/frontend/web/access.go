@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -35,6 +36,11 @@ type accessRules struct {
 	generatedToken func() string
 	// hostname is the machine's, or "" if it has none.
 	hostname string
+}
+
+func newAccessRules(agent Agent) accessRules {
+	hostname, _ := os.Hostname() // without it, the machine's name is not an allowed host
+	return accessRules{settings: agent.Service.Settings, generatedToken: agent.Credentials.Token, hostname: hostname}
 }
 
 // guard sets the security headers, and refuses on every route the requests that another site's page makes a browser

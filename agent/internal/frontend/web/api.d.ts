@@ -101,7 +101,11 @@ interface Pipeline {
 
 interface Member { name: string; url: string; alive: boolean; links: number; inputs: string; fine: boolean; unreachable?: string; status?: Pick<Pipeline, "outputs" | "backfills"> }
 
-interface Fleet { member: string; etcd_failure?: string; members: Member[] }
+interface Fleet { member: string; etcd_failure?: string; members: Member[]; stores: FleetStore[] }
+
+interface StoreCopy { member: string; through?: string; behind_seconds: number; seeding?: boolean; seeded_bytes?: number; damaged?: boolean; surplus?: boolean; failure?: string }
+
+interface FleetStore { store?: string; member: string; former: boolean; copies: StoreCopy[] }
 
 interface DeadLetters {
   total: number;

@@ -2,7 +2,6 @@ package web
 
 import (
 	"net/http"
-	"os"
 
 	"golang.org/x/sync/semaphore"
 
@@ -15,16 +14,11 @@ const maxQuestions = 3
 
 // newHandler returns all routes, behind the access rules. docs/api.md describes them.
 func newHandler(agent Agent) http.Handler {
-	hostname, _ := os.Hostname() // without it, the machine's name is not an allowed host
 	r := &router{
 		mux:     http.NewServeMux(),
 		service: agent.Service,
 		adapted: map[string]bool{},
-		access: accessRules{
-			settings:       agent.Service.Settings,
-			generatedToken: agent.Credentials.Token,
-			hostname:       hostname,
-		},
+		access:  newAccessRules(agent),
 	}
 	limiter := semaphore.NewWeighted(maxQuestions)
 	r.addQuestions(limiter)

@@ -34,6 +34,9 @@ const (
 	transferTimeout = 30 * time.Second
 )
 
+// connKey is the key of a request's connection in its context.
+type connKey struct{}
+
 // Agent is what a server shows and controls.
 type Agent struct {
 	Service *service.Service
@@ -52,6 +55,11 @@ type Server struct {
 	serving  sync.WaitGroup
 
 	cancelRequests context.CancelFunc
+	// draining ends when only the requests of the handler stopping may go on.
+	draining   context.Context
+	startDrain context.CancelFunc
+	// stopping is nil for an agent that has no peers.
+	stopping http.Handler
 	// requests is read-locked by each request in progress, and guards closed.
 	requests sync.RWMutex
 	closed   bool
@@ -74,11 +82,14 @@ func Listen(settings config.Agent, log *slog.Logger) (*Server, error) {
 	}
 
 	ctx, cancel := context.WithCancel(context.Background())
+	draining, startDrain := context.WithCancel(ctx)
 	return &Server{
 		listener:       listener,
 		url:            localURL(address, settings.Access.TLS),
 		useTLS:         settings.Access.TLS,
 		cancelRequests: cancel,
+		draining:       draining,
+		startDrain:     startDrain,
 		http: &http.Server{
 			ReadHeaderTimeout: readHeaderTimeout,
 			IdleTimeout:       idleTimeout,
@@ -87,6 +98,9 @@ func Listen(settings config.Agent, log *slog.Logger) (*Server, error) {
 			// level.
 			ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 			BaseContext: func(net.Listener) context.Context { return ctx },
+			ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+				return context.WithValue(ctx, connKey{}, conn)
+			},
 		},
 	}, nil
 }
@@ -106,6 +120,7 @@ func (s *Server) URL() string { return s.url }
 
 // Serve answers in the background until Close.
 func (s *Server) Serve(agent Agent) {
+	s.stopping = newStoppingHandler(agent)
 	s.http.Handler = s.untilClosed(newHandler(agent))
 	// Serve and ServeTLS return when Close is called.
 	if !s.useTLS {
@@ -131,8 +146,34 @@ func (s *Server) untilClosed(next http.Handler) http.Handler {
 			writeError(w, http.StatusServiceUnavailable, api.ErrStopping.Error())
 			return
 		}
-		next.ServeHTTP(w, r)
+		if s.stopping != nil && s.draining.Err() != nil {
+			s.stopping.ServeHTTP(w, r)
+			return
+		}
+
+		// Closing the connection also ends a request whose client has stopped reading.
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		stop := context.AfterFunc(s.draining, func() {
+			cancel()
+			ctx.Value(connKey{}).(net.Conn).Close()
+		})
+		defer stop()
+		next.ServeHTTP(w, r.WithContext(ctx))
 	})
+}
+
+// Drain ends the requests in progress and waits for them. From then on, the server answers only the calls by which
+// the agent's peers copy its store.
+func (s *Server) Drain() {
+	if s.stopping == nil {
+		s.Close()
+		return
+	}
+	s.startDrain()
+	// The lock is free once every earlier request has ended.
+	s.requests.Lock()
+	defer s.requests.Unlock()
 }
 
 // Close ends the requests in progress and waits for them. It can be called again.

@@ -7,6 +7,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/history"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 )
@@ -28,6 +29,8 @@ type Status struct {
 	Backfills []backfill.Filled `json:"backfills"`
 	// Roster lists the agents that share the pipeline.
 	Roster peer.Roster `json:"roster,omitzero"`
+	// History says which stores a member of a fleet has.
+	History *history.State `json:"history,omitempty"`
 	// Lapses are outages that are not stored yet, since another agent may have polled those slots.
 	Lapses []gaps.Lapse `json:"lapses,omitempty"`
 	Vitals

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/history"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
@@ -19,6 +20,8 @@ type FleetStatus struct {
 	// EtcdFailure is why that member cannot use etcd. Each member's Alive and Links then date from before the failure.
 	EtcdFailure string         `json:"etcd_failure,omitempty"`
 	Members     []MemberStatus `json:"members"`
+	// Stores says who has a copy of each store.
+	Stores []history.StoreStatus `json:"stores"`
 }
 
 // MemberStatus is one member.
@@ -61,6 +64,8 @@ func (s Site) Status(ctx context.Context) (Status, error) {
 	status.Devices = sortedDevices(mergeDevices(statuses))
 	status.Alerts = mergeAlerts(statuses, roster.Self)
 	status.Fleet = listMembers(roster, statuses, unreachable)
+	status.Fleet.Stores = s.listStores(roster, statuses)
+	status.History = nil
 	return status, nil
 }
 
@@ -103,6 +108,7 @@ func listMembers(roster peer.Roster, statuses map[string]Status, unreachable pee
 		entry.Unreachable, _ = absenceOf(member, unreachable)
 		if status, answered := statuses[member.Name]; answered {
 			status.Devices = []DeviceStatus{}
+			status.History = nil
 			entry.Fine = member.Alive && status.Fine()
 			if member.Name != roster.Self {
 				entry.Status = &status
@@ -111,6 +117,23 @@ func listMembers(roster peer.Roster, statuses map[string]Status, unreachable pee
 		list.Members = append(list.Members, entry)
 	}
 	return list
+}
+
+// listStores returns the stores that the members have, with their copies.
+func (s Site) listStores(roster peer.Roster, statuses map[string]Status) []history.StoreStatus {
+	var names []string
+	states := map[string]history.State{}
+	for _, member := range roster.Peers {
+		names = append(names, member.Name)
+		if state := statuses[member.Name].History; state != nil {
+			states[member.Name] = *state
+		}
+	}
+	if _, isRunning := states[roster.Self]; !isRunning {
+		// Copies that cannot be listed are shown as lacking.
+		states[roster.Self], _ = history.ReadState(s.Folder.Settings().DataDir)
+	}
+	return history.ListStores(names, states)
 }
 
 // mergeAlerts returns the alerts of all members. An alert that self does not have gets its member as Origin.

@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/history"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -32,6 +33,8 @@ type Status struct {
 	// Backfills are the last few since the start.
 	Backfills []backfill.Filled `json:"backfills,omitempty"`
 	Fleet     *FleetStatus      `json:"fleet,omitempty"`
+	// History is how one member tells another which stores it has. A fleet's status has them in Fleet instead.
+	History *history.State `json:"history,omitempty"`
 	api.Vitals
 }
 
@@ -139,6 +142,7 @@ func newStatus(live api.Status, running bool) Status {
 		Outputs:     []OutputStatus{},
 		Alerts:      append([]alert.Alert{}, live.Alerts...),
 		Backfills:   live.Backfills,
+		History:     live.History,
 	}
 }
 

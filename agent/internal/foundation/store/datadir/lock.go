@@ -1,12 +1,16 @@
 package datadir
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"sync"
 
 	"github.com/gofrs/flock"
 )
+
+// ErrInUse reports a folder that cannot be read at rest.
+var ErrInUse = errors.New("an agent is running")
 
 // Lock keeps a second agent out of a data folder. It is on a file and, since
 // people delete lock files, on the folder too where the system allows that.
@@ -51,7 +55,7 @@ func (l *Lock) AcquireUntouched(dir Dir) error {
 	}
 	// An error means that the folder has no lock file, or is on a disk that cannot lock. No agent runs on such a folder.
 	if !ok && err == nil {
-		return fmt.Errorf("an agent is running on %s: stop it first", dir)
+		return fmt.Errorf("%w on %s: stop it first", ErrInUse, dir)
 	}
 	return nil
 }

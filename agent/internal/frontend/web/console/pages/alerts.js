@@ -21,6 +21,7 @@ const names = {
   clock_suspect: t("The clock is suspect"),
   device_list_stale: t("Device list is out of date"),
   severe_flaw: t("Severe flaw"),
+  history_at_risk: t("History at risk"),
   member_lost: t("Member lost"),
   member_cut_off: t("Member cut off from devices"),
   pinned_member_absent: t("Pinned devices lack their member"),

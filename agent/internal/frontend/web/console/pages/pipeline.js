@@ -1,7 +1,7 @@
 // The agent's own state: plugins, backlogs, dead letters and the disk.
 import { get } from "../lib/agent.js";
 import { h, show } from "../lib/dom.js";
-import { membersCard } from "../lib/fleet.js";
+import { copiesCard, membersCard } from "../lib/fleet.js";
 import { bytes, dateTime, duration, number, unknown, when } from "../lib/format.js";
 import { card, figures, meter, state, table } from "../lib/parts.js";
 import { t, wordFor } from "../lib/words.js";
@@ -15,7 +15,7 @@ export function pipelinePage(page) {
   page.watch((p) => show(body,
     p.reload_failure && h("p", "note", h("b", {}, t("The last reload changed nothing.")), " ", p.reload_failure),
     p.store.damaged.map((file) => h("p", "note bad", t("{0} is damaged, and waits for repair.", file))),
-    p.fleet && membersCard(p, p.fleet),
+    p.fleet && [membersCard(p, p.fleet), copiesCard(p.fleet)],
     summarize(p), outputs(p), h("div", "halves", plugins(p), h("div", "stack", disk(p), inputs(p))), losses(p)));
   page.every(5000, async (signal) => {
     /** @type {DeadLetters} */

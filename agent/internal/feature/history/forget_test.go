@@ -1,0 +1,100 @@
+package history
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+)
+
+func absent(names ...string) peer.Unreachable {
+	var list peer.Unreachable
+	for _, name := range names {
+		list = append(list, peer.Absent{Member: name, Reason: "refused"})
+	}
+	return list
+}
+
+func describeRetirement(r Retirement) string {
+	words := []string{"no copy"}
+	if r.Own != nil {
+		words[0] = fmt.Sprint(r.Own.Store, " to ", r.Own.Through.Sub(epoch), " on ", r.Own.Holders)
+	}
+	if r.Complete {
+		words = append(words, "complete")
+	}
+	if !r.LastProgress.IsZero() {
+		words = append(words, fmt.Sprint("went on to ", r.LastProgress.Sub(epoch)))
+	}
+	for _, kept := range r.Others {
+		words = append(words, "also "+kept.Store)
+	}
+	for _, info := range r.Dropped {
+		words = append(words, "drops "+info.Store)
+	}
+	return strings.Join(words, ", ")
+}
+
+func TestWhatARetirementLeaves(t *testing.T) {
+	final := State{Own: at("A", 50), Final: true}
+	tests := map[string]struct {
+		b            member
+		heard        map[string]State
+		lastProgress int64
+		want         string
+	}{
+		"a planned stop": {b: has(at("B", 99), at("A", 50)), heard: map[string]State{"a": final},
+			want: "A to 50s on [b], complete"},
+		"a crash": {b: has(at("B", 99), at("A", 50)), heard: map[string]State{"a": {Own: at("A", 48)}},
+			want: "A to 50s on [b]"},
+		"a handover that was cut short": {b: has(at("B", 99), at("A", 40)), heard: map[string]State{"a": final},
+			want: "A to 40s on [b], went on to 50s"},
+		"a later run that only etcd saw": {b: has(at("B", 99), at("A", 50)), heard: map[string]State{"a": final},
+			lastProgress: 70, want: "A to 50s on [b], went on to 1m10s"},
+		"no copy": {b: has(at("B", 99)), want: "no copy"},
+		"a copy of its earlier store only": {b: has(at("B", 99), at("A0", 9)), heard: map[string]State{"a": final},
+			want: "no copy, also A0"},
+		"it kept a running member's store": {b: has(at("B", 99)),
+			heard: map[string]State{"a": has(at("A", 50), at("B", 50)).State}, want: "no copy, also B"},
+		"it kept a former store alone": {b: has(at("B", 99)),
+			heard: map[string]State{"a": has(at("A", 50), at("X", 9)).State}, want: "no copy, drops X"},
+		"it kept more of a former store": {b: has(at("B", 99), at("X", 5)),
+			heard: map[string]State{"a": has(at("A", 50), at("X", 9)).State}, want: "no copy, also X, drops X"},
+		"an absent member keeps that store too": {b: has(at("B", 99)),
+			heard: map[string]State{"a": has(at("A", 50), at("X", 9)).State, "c": has(at("C", 1), at("X", 9)).State},
+			want:  "no copy"},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			test.b.Heard = test.heard
+			fleet := remaining{survey: survey{states: map[string]State{"b": test.b.State}, absent: absent("c")}}
+			retiree := Retiree{Name: "a", LastProgress: epoch.Add(time.Duration(test.lastProgress) * time.Second)}
+			if got := describeRetirement(retiree.assess(fleet)); got != test.want {
+				t.Errorf("got  %s\nwant %s", got, test.want)
+			}
+		})
+	}
+}
+
+func TestTheListOfStores(t *testing.T) {
+	seeding := has(at("C", 100), at("B", 60))
+	seeding.Seeding = map[string]int64{"B0": 512}
+	states := map[string]State{"a": has(at("A", 100), at("B0", 9), at("C", 97)).State, "c": seeding.State}
+	want := []StoreStatus{
+		{Store: "A", Member: "a", Copies: []CopyStatus{}},
+		{Store: "B", Member: "b", Copies: []CopyStatus{{Member: "c", Through: at("B", 60).Through}}},
+		{Store: "C", Member: "c", Copies: []CopyStatus{{Member: "a", Through: at("C", 97).Through, BehindSeconds: 3}}},
+		{Member: "older", Copies: []CopyStatus{}},
+		{Store: "B0", Member: "b", Former: true, Copies: []CopyStatus{
+			{Member: "a", Through: at("B0", 9).Through},
+			{Member: "c", Seeding: true, SeededBytes: 512},
+		}},
+	}
+	if diff := cmp.Diff(want, ListStores([]string{"a", "b", "c", "older"}, states)); diff != "" {
+		t.Error(diff)
+	}
+}
