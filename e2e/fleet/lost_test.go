@@ -217,3 +217,32 @@ func TestSlotsAfterTheEndOfACopyAreLostWithTheDisk(t *testing.T) {
 		t.Errorf("%d slots are lost, want the %d that a polled while it was cut off", lost, want)
 	}
 }
+
+func TestTheOnlyMemberCountsWhatItsOldBackupLacks(t *testing.T) {
+	f := newFleet(t, fleetrig.Config{Members: 1, Meters: 2})
+	f.Start()
+	a := f.Members[0]
+	from := f.NextSlot()
+	keptUntil := f.AwaitSlots(2)
+	f.RequireAllGood(a, from, keptUntil)
+	backup := filepath.Join(a.Dir, "backup")
+	if result := a.Do("backup", backup); result.Status != 0 {
+		t.Fatal(result.Stderr)
+	}
+	lostFrom := f.NextSlot()
+	lostUntil := f.AwaitSlots(3)
+	a.LoseDisk()
+	if err := os.Rename(backup, a.DataDir()); err != nil {
+		t.Fatal(err)
+	}
+
+	f.Start()
+	awaitLossEvent(t, a)
+	f.RequireAllGood(a, from, keptUntil)
+	f.RequireAllCounted(a, from, f.AwaitSlots(1))
+	for _, d := range f.RequireAllCounted(a, lostFrom, lostUntil).Devices {
+		if slotsOfQuality(d, "BadDataLost") != d.Expected {
+			t.Errorf("%s has %+v for slots that the backup lacks", d.Device, d.Gaps)
+		}
+	}
+}

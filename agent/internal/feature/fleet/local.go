@@ -53,6 +53,8 @@ type localLinks struct {
 	// unrecordedSince says since when a device has had no record in this store. It is used where etcd has no claim for
 	// the link.
 	unrecordedSince map[ledger.Key]time.Time
+	// rollLacksTenures says that a device was put on the roll without etcd, before its tenure was known.
+	rollLacksTenures bool
 
 	// mu lets other goroutines read polled and current during a change. A writer must hold both changing and mu.
 	mu      sync.RWMutex
@@ -210,12 +212,15 @@ func (l *localLinks) setPolled(link string, polled bool) {
 // enroll gives the store the roll: the devices of the links that are polled or released.
 func (l *localLinks) enroll() {
 	var roll []ledger.Enrollment
+	l.rollLacksTenures = false
 	for _, link := range slices.Sorted(maps.Keys(l.devices)) {
 		if !l.polled[link] && !l.released[link] {
 			continue
 		}
 		for _, d := range l.devices[link] {
-			roll = append(roll, ledger.Enrollment{Source: d.Source, First: l.firstSlots[d.ID], Since: l.tenures.of(d.Source)})
+			since := l.tenures.of(d.Source)
+			roll = append(roll, ledger.Enrollment{Source: d.Source, First: l.firstSlots[d.ID], Since: since})
+			l.rollLacksTenures = l.rollLacksTenures || since.IsZero()
 		}
 	}
 	l.logStoreError(l.store.Readings.Enroll(roll))

@@ -42,7 +42,10 @@ func (l *localLinks) take(ctx context.Context, handovers []handover) {
 			if !l.polled[h.link] {
 				added = append(added, l.schedule(d, missed.from, now))
 			}
-			l.beginTenure(d, missed)
+			// Without etcd, nothing says that a device of which this member remembers nothing is new.
+			if h.absence.reason != "" {
+				l.beginTenure(d, missed)
+			}
 			// With its store, this member has lost the knowledge of when it stopped. So the slots since then are lost
 			// ones like those before.
 			if outage := l.outageBeforeFirstSlot(d, missed); outage != nil && !h.storeLost {
@@ -53,11 +56,14 @@ func (l *localLinks) take(ctx context.Context, handovers []handover) {
 
 	// The outages show as lapses before the roll says that their slots are due, so that they never look lost.
 	l.unchecked.add(outages)
-	if len(added) > 0 {
+	switch {
+	case len(added) > 0:
 		// The poller refuses a change only when the agent is stopping.
 		_ = l.startPolling(ctx, handovers, added)
-		l.takes.Add(1)
+	case l.rollLacksTenures:
+		l.enroll()
 	}
+	l.takes.Add(1)
 }
 
 // beginTenure gives a device a tenure unless it has one. That begins with the first slot that will have a record.
@@ -86,17 +92,22 @@ func (l *localLinks) absenceOf(d *ownership.Device, h handover) absence {
 	if missed, ok := h.moved[device]; ok {
 		return missed
 	}
+	from, wasOnRoll := l.unrecordedSince[ledger.KeyOf(d.Source)]
+	wasHere := wasOnRoll || l.polled[h.link]
 	if h.unclaimed {
-		from, ok := l.unrecordedSince[ledger.KeyOf(d.Source)]
-		if !ok && !l.polled[h.link] {
+		if !wasHere {
 			from = unwatchedFrom(clock.Of(d.Source), l.tenures.of(d.Source), h.unwatchedSince)
 		}
 		return absence{from: from, reason: notTakenYet}
 	}
-	if slices.Contains(h.devices, device) {
-		return h.absence
+	if !slices.Contains(h.devices, device) {
+		return absence{}
 	}
-	return absence{}
+	// An old snapshot of etcd can give back a claim that this member has given up. Its progress is not about that link.
+	if !h.ownClaimFrom.IsZero() && !wasHere {
+		return absence{from: h.ownClaimFrom, reason: notTakenYet}
+	}
+	return h.absence
 }
 
 // unwatchedFrom returns the earliest slot that a device can have missed when etcd has lost its link's claim. Until

@@ -55,6 +55,8 @@ type handover struct {
 	unclaimed bool
 	// unwatchedSince is as in [savedState].
 	unwatchedSince time.Time
+	// ownClaimFrom is the start of the claim, if that is this member's and has not been released.
+	ownClaimFrom time.Time
 	// storeLost says that this member held the link until it lost its data folder.
 	storeLost bool
 	// devices has the hashes of the devices that the absence applies to. Without etcd they are not known.

@@ -154,7 +154,10 @@ func (r *rebalancer) describeHandovers(links []string) (map[string]handover, err
 		}
 		h := handover{link: link, unclaimed: !claimed, devices: current.Devices, absence: missed, moved: map[uint32]absence{}}
 		h.unwatchedSince = r.member.saved.UnwatchedSince
-		h.storeLost = r.member.hasNewFolder && current.Holder == r.member.name() && !current.Released
+		if current.Holder == r.member.name() && !current.Released {
+			h.ownClaimFrom = current.From
+			h.storeLost = r.member.hasNewFolder
+		}
 
 		for _, device := range r.session.topology.links[link].devices {
 			old, hasMoved := former[device]

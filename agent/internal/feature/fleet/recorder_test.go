@@ -163,3 +163,23 @@ func TestALinkWithoutAClaimGetsAnOutageOnlyIfTheFleetHadItsDevice(t *testing.T) 
 		})
 	}
 }
+
+func TestAClaimThatASnapshotGivesBackCountsFromItsStart(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		got := runSite(t, dir, testLink, func(s *site) {
+			other := &coveragePeer{answer: &coverage.Answer{Own: recordedTracks(s.sources[0], ago(100), ago(7))}}
+			s.local.take(t.Context(), []handover{{
+				link:         testLink,
+				devices:      []uint32{deviceHash("env", "d0")},
+				absence:      absence{from: ago(1), reason: "the member a was not running"},
+				ownClaimFrom: ago(100),
+			}})
+			r := &recorder{local: s.local, peers: other, dataDir: dir}
+			r.recordUnpolled(t.Context(), checkTimeout, false)
+		})
+		if want := []string{"7 BadOutOfService"}; !slices.Equal(got, want) {
+			t.Errorf("%q, want %q", got, want)
+		}
+	})
+}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"strings"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
@@ -36,6 +35,7 @@ func (w *viewWatcher) load() error {
 	w.mustLoad = false
 	s.revision = revision
 	m := s.member
+	s.published = v.cards[m.name()]
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.view = v
@@ -73,7 +73,8 @@ func (w *viewWatcher) stop() {
 func (w *viewWatcher) receive(response clientv3.WatchResponse, isOpen bool) (bool, error) {
 	if !isOpen || response.Err() != nil {
 		w.stop()
-		w.mustLoad = errors.Is(response.Err(), rpctypes.ErrCompacted)
+		// etcd may come back from an old snapshot that has this member's lease, and no watch would tell of that.
+		w.mustLoad = true
 		return false, nil
 	}
 	matters, err := w.apply(response.Events)
