@@ -114,7 +114,7 @@ func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 		Rechecks:        &e.rechecks,
 		Chain:           a.Devices.chain,
 		DisabledParents: func(device ledger.Key) []ledger.Key { return a.Pipeline().DisabledParents(device) },
-		OtherAgents:     otherAgents{a},
+		OtherAgents:     otherAgents{agent: a, copyEnds: &remote.CopyEnds{}},
 	}
 	return a, nil
 }
@@ -128,7 +128,10 @@ func (a *Agent) storePolled(records []sdk.Record) error {
 }
 
 // otherAgents is the [revise.OtherAgents] that asks an agent's peers.
-type otherAgents struct{ agent *Agent }
+type otherAgents struct {
+	agent    *Agent
+	copyEnds *remote.CopyEnds
+}
 
 func (o otherAgents) Runs(keys []ledger.Key, from, to time.Time, requireAll bool) (map[ledger.Key][]ledger.Run, error) {
 	request := remote.RunsRequest{Keys: keys, From: from, To: to}
@@ -140,7 +143,11 @@ func (o otherAgents) Readings(windows []revise.Window) ([]*sdk.Reading, error) {
 }
 
 func (o otherAgents) stores() remote.Stores {
-	return remote.Stores{Peers: o.agent.Devices.Links.Peers(), DataDir: o.agent.Pipeline().Config.Agent.DataDir}
+	return remote.Stores{
+		Peers:    o.agent.Devices.Links.Peers(),
+		DataDir:  o.agent.Pipeline().Config.Agent.DataDir,
+		CopyEnds: o.copyEnds,
+	}
 }
 
 // startFollowers starts what reads the store, once its roll has been begun.

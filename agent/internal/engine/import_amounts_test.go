@@ -102,6 +102,15 @@ func (w *meterWorld) expectRefusal(want, table string, flags ...importFlag) {
 	}
 }
 
+func (w *meterWorld) site(s *testAgent) view.Site {
+	return view.Site{Peers: s.agent.Devices.Links.Peers(), Folder: view.Folder{
+		Settings: s.Settings,
+		Billing:  func() (config.Billing, error) { return config.Billing{}, nil },
+		Sources:  func(context.Context) ([]*sdk.Source, error) { return w.sources, nil },
+		Live:     func(context.Context) (api.Status, error) { return api.Status{}, errors.New("no agent runs") },
+	}}
+}
+
 // expectDays compares each day's consumption from one hour to another. It has "~" if it is estimated, and is followed by
 // what is unbooked.
 func (w *meterWorld) expectDays(from, to int, want string) {
@@ -111,15 +120,7 @@ func (w *meterWorld) expectDays(from, to int, want string) {
 	query.To = w.at(to).Format(time.RFC3339)
 	var report view.Report
 	var err error
-	w.runOffline(func(s *testAgent) {
-		site := view.Site{Peers: s.agent.Devices.Links.Peers(), Folder: view.Folder{
-			Settings: s.Settings,
-			Billing:  func() (config.Billing, error) { return config.Billing{}, nil },
-			Sources:  func(context.Context) ([]*sdk.Source, error) { return w.sources, nil },
-			Live:     func(context.Context) (api.Status, error) { return api.Status{}, errors.New("no agent runs") },
-		}}
-		report, err = site.Report(w.t.Context(), query)
-	})
+	w.runOffline(func(s *testAgent) { report, err = w.site(s).Report(w.t.Context(), query) })
 	must(w.t, err)
 
 	var days []string

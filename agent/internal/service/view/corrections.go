@@ -76,12 +76,12 @@ func (s Site) gatherCorrections(ctx context.Context, stores *peer.Stores) (Corre
 func (f Folder) KeepCopiedCorrections() error {
 	held, err := copies.List(f.Settings().DataDir)
 	for _, info := range held {
-		err = errors.Join(err, f.keepCorrectionsOf(info.Store))
+		err = errors.Join(err, keepCorrectionsOfCopy(f, info.Store))
 	}
 	return err
 }
 
-func (f Folder) keepCorrectionsOf(id string) error {
+func keepCorrectionsOfCopy(f Folder, id string) error {
 	copied, err := f.Copy(id)
 	if err != nil {
 		return err

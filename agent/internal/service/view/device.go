@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -101,7 +103,7 @@ func (s Site) Device(ctx context.Context, query DeviceQuery) (Device, error) {
 		Now:    now,
 		Spans:  storedSpans(source, now, found.Corrections),
 	}
-	device, err := s.gatherDevice(ctx, stores, source, request)
+	device, err := gatherDevice(ctx, s, stores, source, request)
 	if err == nil && device.Hourly {
 		err = s.drawHourly(ctx, stores, &device, source, now, found.Corrections)
 	}
@@ -110,13 +112,37 @@ func (s Site) Device(ctx context.Context, query DeviceQuery) (Device, error) {
 }
 
 // gatherDevice collects everything about a device except its hourly trends.
-func (s Site) gatherDevice(
-	ctx context.Context, stores *peer.Stores, source *sdk.Source, request DevicePartRequest,
+func gatherDevice(
+	ctx context.Context, s Site, stores *peer.Stores, source *sdk.Source, request DevicePartRequest,
 ) (Device, error) {
+	parts, err := gatherDeviceParts(ctx, s, stores, source, request)
+	if err != nil {
+		return Device{}, err
+	}
+	// Where one store has replaced another's values, all are asked again, so that the old values are not drawn.
+	request.Adopted = revise.Adoptions{}
+	for _, part := range parts {
+		for start, at := range part.Adopted {
+			request.Adopted[start] = max(request.Adopted[start], at)
+		}
+	}
+	if len(request.Adopted) > 0 && len(parts) > 1 {
+		parts, err = gatherDeviceParts(ctx, s, stores, source, request)
+		if err != nil {
+			return Device{}, err
+		}
+	}
+	return joinDeviceParts(source, request.From, request.To, parts), nil
+}
+
+// gatherDeviceParts returns the part of each store, in the order of their members.
+func gatherDeviceParts(
+	ctx context.Context, s Site, stores *peer.Stores, source *sdk.Source, request DevicePartRequest,
+) ([]DevicePart, error) {
 	answers := peer.AskStores(ctx, stores, newQuestion(ctx, s.Folder, CallDevice, request, Folder.DevicePart))
 	local, err := s.Folder.readDevice(ctx, source, request)
 	if err != nil {
-		return Device{}, err
+		return nil, err
 	}
 
 	local.member = s.Peers.Roster().Self
@@ -126,7 +152,7 @@ func (s Site) gatherDevice(
 		parts = append(parts, answer.Value)
 	}
 	slices.SortStableFunc(parts, func(a, b DevicePart) int { return cmp.Compare(a.member, b.member) })
-	return joinDeviceParts(source, request.From, request.To, parts), nil
+	return parts, nil
 }
 
 // DevicePartRequest is the request of [CallDevice]. It has the caller's times.
@@ -137,6 +163,8 @@ type DevicePartRequest struct {
 	Now  time.Time
 	// Spans says under which names the device's readings are stored. With none, they are all under its own.
 	Spans []correction.Span `json:",omitempty"`
+	// Adopted has the latest adoptions of all stores. A store leaves out the quarter hours that another has adopted last.
+	Adopted revise.Adoptions `json:",omitempty"`
 }
 
 // DevicePart is what one store has of a device, without hourly trends.
@@ -144,6 +172,8 @@ type DevicePart struct {
 	Device Device
 	// Answers counts the answered polls by their milliseconds.
 	Answers map[int64]int
+	// Adopted has the quarter hours whose readings it has adopted from other stores, as far as they are read.
+	Adopted revise.Adoptions `json:",omitempty"`
 
 	member string
 }
@@ -190,19 +220,43 @@ func (f Folder) readDevice(ctx context.Context, source *sdk.Source, request Devi
 
 	device := newDevice(source, request.From, request.To)
 	live, _ := f.Live(ctx) // without it, the device does not show as demoted
+	var adopted revise.Adoptions
 	err := f.Read(func(reader *store.Reader) error {
 		err := reader.Readings.Ledger(func(l *ledger.Ledger) error { return device.readStatus(l, key, request.Now) })
 		if err != nil {
 			return err
 		}
-		return device.readReadings(ctx, reader, spans)
+		adopted, err = adoptionsIn(reader, spans, device.Polls.From, device.To)
+		if err != nil {
+			return err
+		}
+		return device.readReadings(ctx, reader, spans, func(slot time.Time) bool {
+			return adopted.At(slot) < request.Adopted.At(slot)
+		})
 	})
 	device.Demoted = slices.Contains(live.Demoted, device.Device)
 	if f.isCopy() {
 		// A copy cannot say how the device stands now.
 		device.DeviceStatus = DeviceStatus{Device: api.DeviceOf(source)}
 	}
-	return DevicePart{Device: device, Answers: device.Polls.answers}, err
+	return DevicePart{Device: device, Answers: device.Polls.answers, Adopted: adopted}, err
+}
+
+// adoptionsIn returns a store's adoptions that reach into [from, to), under any of a device's names.
+func adoptionsIn(reader *store.Reader, spans []correction.Span, from, to time.Time) (revise.Adoptions, error) {
+	byDevice, err := revise.LoadAdoptions(reader)
+	if err != nil {
+		return nil, err
+	}
+	adopted := revise.Adoptions{}
+	for _, span := range spans {
+		for start, at := range byDevice[span.Stored] {
+			if start+summary.Quarter > from.UnixNano() && start < to.UnixNano() {
+				adopted[start] = max(adopted[start], at)
+			}
+		}
+	}
+	return adopted, nil
 }
 
 // readStatus sets how the device stands now, and its last success.
@@ -237,7 +291,9 @@ func hasValue(run ledger.Run) bool {
 }
 
 // readReadings counts the polls and, unless the trends are hourly, draws them.
-func (d *Device) readReadings(ctx context.Context, reader *store.Reader, spans []correction.Span) error {
+func (d *Device) readReadings(
+	ctx context.Context, reader *store.Reader, spans []correction.Span, isSuperseded func(slot time.Time) bool,
+) error {
 	query := store.Query{
 		From: d.Polls.From,
 		To:   d.To,
@@ -251,7 +307,7 @@ func (d *Device) readReadings(ctx context.Context, reader *store.Reader, spans [
 	var last *sdk.Reading
 	err := reader.Readings.Query(query, func(record sdk.Record) error {
 		reading, ok := record.(*sdk.Reading)
-		if ok && reading.Flags&sdk.ClockSuspect == 0 && isInSpans(reading, spans) {
+		if ok && reading.Flags&sdk.ClockSuspect == 0 && isInSpans(reading, spans) && !isSuperseded(reading.Slot) {
 			d.Polls.add(reading)
 			if !d.Hourly {
 				d.draw(last, reading, width)

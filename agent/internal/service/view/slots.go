@@ -57,7 +57,7 @@ func (f Folder) newSlotCounter(
 	if len(request.Points) > 0 {
 		counter.query.Point = config.Select(request.Points...).Match
 	}
-	counter.query.Fleet = &completeness.Fleet{InPipeline: f.inPipeline(ctx, counter.query)}
+	counter.query.Fleet = &completeness.Fleet{InPipeline: inPipeline(ctx, f, counter.query)}
 	for _, absent := range peers.unreachable {
 		counter.query.Fleet.Absent = append(counter.query.Fleet.Absent, absent.Member)
 	}
@@ -65,7 +65,7 @@ func (f Folder) newSlotCounter(
 }
 
 // inPipeline returns a test for devices by their present names. It reads the pipeline only when it is first called.
-func (f Folder) inPipeline(ctx context.Context, query completeness.Query) func(ledger.Key) bool {
+func inPipeline(ctx context.Context, f Folder, query completeness.Query) func(ledger.Key) bool {
 	load := sync.OnceValues(func() (map[ledger.Key]bool, error) {
 		sources, err := f.Sources(ctx)
 		keys := make(map[ledger.Key]bool, len(sources))

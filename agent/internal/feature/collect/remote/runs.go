@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
@@ -40,22 +41,37 @@ func (s Stores) Runs(ctx context.Context, request RunsRequest, requireAll bool) 
 		request.Keys = nil
 	}
 	stores := s.find(ctx, requireAll)
-	answers := peer.AskStores(ctx, stores, peer.Question[[]DeviceRuns]{
-		Name:     CallRuns,
-		Request:  request,
-		ReadCopy: func(dir string) ([]DeviceRuns, error) { return ReadRuns(dir, request) },
-	})
+	answers := make([][]DeviceRuns, len(stores.List()))
+	var wg sync.WaitGroup
+	for i, st := range stores.List() {
+		wg.Go(func() {
+			if requireAll {
+				answers[i], _ = askRuns(ctx, stores, st, request)
+				return
+			}
+			answers[i] = s.CopyEnds.runs(ctx, stores, st, request)
+		})
+	}
+	wg.Wait()
 	if err := checkAllAnswered(stores); err != nil && requireAll {
 		return nil, err
 	}
 
 	runs := map[ledger.Key][]ledger.Run{}
-	for _, answer := range answers {
-		for _, device := range answer.Value {
-			runs[device.Key] = append(runs[device.Key], device.Runs...)
-		}
+	for _, device := range slices.Concat(answers...) {
+		runs[device.Key] = append(runs[device.Key], device.Runs...)
 	}
 	return runs, nil
+}
+
+// askRuns reports false if the store has not answered.
+func askRuns(ctx context.Context, stores *peer.Stores, st *peer.Store, request RunsRequest) ([]DeviceRuns, bool) {
+	answer, ok := peer.AskStore(ctx, stores, st, peer.Question[[]DeviceRuns]{
+		Name:     CallRuns,
+		Request:  request,
+		ReadCopy: func(dir string) ([]DeviceRuns, error) { return ReadRuns(dir, request) },
+	})
+	return answer.Value, ok
 }
 
 // ReadRuns answers a request from the copy of a store in a folder.

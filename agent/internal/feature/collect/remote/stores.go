@@ -11,6 +11,8 @@ import (
 type Stores struct {
 	Peers   peer.Group
 	DataDir string
+	// CopyEnds should be the same for all of an agent's calls.
+	CopyEnds *CopyEnds
 }
 
 // find waits for the members that have lost their lease only if all are required.

@@ -25,6 +25,14 @@ const quartersField = "quarters"
 // the quarter hour earlier, or never.
 type Adoptions map[int64]int64
 
+// At returns when the quarter hour of a slot was adopted, or 0.
+func (a Adoptions) At(slot time.Time) int64 {
+	if len(a) == 0 {
+		return 0
+	}
+	return a[quarterOf(slot).UnixNano()]
+}
+
 // adoptionEvents returns an event for each device.
 func adoptionEvents(quarters []Window, now time.Time) []*sdk.Event {
 	starts := map[ledger.Key][]string{}
