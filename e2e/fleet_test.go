@@ -155,28 +155,22 @@ func (f *fleet) stopEtcd(length time.Duration) {
 	f.t.Logf("etcd stopped for %v: none of %d slots missed, and no link moved", length, f.slotsSince(from))
 }
 
-// cutOneOff cuts one member off from etcd while it goes on polling. Each slot must still be Good, and there once.
+// cutOneOff cuts one member off from etcd alone, which must cost no slot and move no link.
 func (f *fleet) cutOneOff(length time.Duration) {
 	victim := f.members[2]
 	from := f.nextSlot().Add(-f.interval)
-	lost := f.db.countAlerts("member_lost", "firing")
-	victim.etcdProxy.cut.Store(true)
-	f.awaitEvenShares(f.others(victim)...)
+	connections := f.countNewConnections()
+	victim.awaitLogAfter("cannot use etcd", func() { victim.etcdProxy.cut.Store(true) })
 	time.Sleep(length + f.interval)
 	victim.awaitLogAfter("took links", func() { victim.etcdProxy.cut.Store(false) })
 	f.awaitEvenShares(f.members...)
 
-	// It kept its connections, so the others' polls of its devices failed.
 	f.awaitDatabases(from, checkAllGood)
-	if *fullFleet { // In a small fleet the member is back before the alert is due.
-		f.db.assertAlertSentOnce("member_lost", lost)
-	}
-
 	failed := f.db.postgres.Query("SELECT DISTINCT device, slot FROM rollcall.anomalies WHERE slot >= $1", from)
-	if len(failed) == 0 {
-		f.t.Fatal("no slot was polled twice")
+	if len(failed) > 0 || connections() > 0 {
+		f.t.Fatalf("%d polls failed, and %d connections were opened", len(failed), connections())
 	}
-	f.t.Logf("one member cut off from etcd: all %d slots Good, right and there once; %d of them also had another member's failure", f.slotsSince(from), len(failed))
+	f.t.Logf("one member cut off from etcd: all %d slots Good, right and polled once", f.slotsSince(from))
 }
 
 // stream has a sensor send to a member, for longer than the others take to claim that member's links.

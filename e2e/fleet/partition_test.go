@@ -121,12 +121,8 @@ func TestAnOutageOfEtcdCostsNoSlotOnAGateway(t *testing.T) {
 	f := startGatewayFleet(t, 3)
 	a := f.Members[0]
 	b := f.Members[1]
-	a.AwaitLogAfter("member_lost", func() {
-		// Either of the others may raise the alert, so only one is left running.
-		b.Stop()
-		f.Members[2].Kill()
-	})
-	b.Start()
+	// A member that has died before the outage is not waited for.
+	f.Members[2].Kill()
 	f.AwaitEvenShares(a, b)
 	holders := a.Holders()
 
@@ -177,7 +173,7 @@ func TestGatewaysArePolledAgainAfterARestartAndAPauseWithoutEtcd(t *testing.T) {
 
 	for _, m := range f.Members {
 		testserver.Eventually(t, m.Name+" to store its pause", func() bool {
-			lines, _ := m.Query("--local")
+			lines, _ := m.Query("--local", "--outages")
 			return strings.Contains(outageReasons(lines), "could not be sure")
 		})
 	}

@@ -24,8 +24,8 @@ func (m *member) answer(ctx context.Context, call ownership.Call) (any, error) {
 	switch call.Name {
 	case callPulse:
 		return answerWith(ctx, call, m.pulser.answer)
-	case callUsesLink:
-		return answerWith(ctx, call, m.pulser.usesLink)
+	case callLinks:
+		return answerWith(ctx, call, m.pulser.tellLinks)
 	}
 	return nil, fmt.Errorf("%s %q; run the same version on all members", peer.UnknownCall, call.Name)
 }

@@ -197,6 +197,9 @@ func (e *etcd) ifUnchanged(key string, revision int64) []clientv3.Cmp {
 type claimChange struct {
 	link  string
 	claim claim
+	// lostHolder is the member that the link is taken from, or "". The change is not made if that one has come back,
+	// since it then polls the link by its old claim.
+	lostHolder string
 }
 
 // writeClaims makes each change whose claim no other member has changed meanwhile, and returns the changes that it
@@ -211,7 +214,11 @@ func (e *etcd) writeClaims(ctx context.Context, changes []claimChange) ([]claimC
 			if change.claim.Holder == "" {
 				op = e.deleteOp(key)
 			}
-			ops[i] = clientv3.OpTxn(e.ifUnchanged(key, change.claim.revision), []clientv3.Op{op}, nil)
+			conditions := e.ifUnchanged(key, change.claim.revision)
+			if change.lostHolder != "" {
+				conditions = append(conditions, e.ifUnchanged(aliveKeys+change.lostHolder, 0)...)
+			}
+			ops[i] = clientv3.OpTxn(conditions, []clientv3.Op{op}, nil)
 		}
 		response, err := e.commit(ctx, nil, ops...)
 		if err != nil {

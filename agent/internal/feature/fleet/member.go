@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -201,6 +202,9 @@ func (m *member) runSessions(ctx context.Context) {
 		}
 
 		m.pulses.loseEtcd()
+		if errors.Is(err, errNameTaken) {
+			m.pulses.update(func(_ stamp, s *pulseState) { s.hasNamesake = true })
+		}
 		if m.everJoined {
 			m.moving.Lock()
 			m.noteUnwatched(m.now())

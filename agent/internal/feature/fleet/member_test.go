@@ -35,6 +35,8 @@ type fakeAgent struct {
 	broken bool
 	// dueSlotsCalls counts the calls of dueSlots.
 	dueSlotsCalls int
+	// beforeRelease, if set, is called when the member begins to close links.
+	beforeRelease func()
 }
 
 func (a *fakeAgent) locked(do func()) {
@@ -43,7 +45,10 @@ func (a *fakeAgent) locked(do func()) {
 	do()
 }
 
-func (a *fakeAgent) topology() *topology { return a.top }
+func (a *fakeAgent) topology() (top *topology) {
+	a.locked(func() { top = a.top })
+	return top
+}
 
 func (a *fakeAgent) confirm(func(string) bool, time.Time) {}
 
@@ -102,6 +107,9 @@ func (a *fakeAgent) take(_ context.Context, links []handover) {
 func (a *fakeAgent) release(_ context.Context, links []string, closed func(map[string]time.Time)) {
 	from := map[string]time.Time{}
 	a.locked(func() {
+		if a.beforeRelease != nil {
+			a.beforeRelease()
+		}
 		for _, link := range links {
 			delete(a.polled, link)
 			from[link] = time.Now()

@@ -27,6 +27,8 @@ type Offline struct {
 	view     *view
 	trouble  string
 	loadedAt time.Time
+
+	leaseless leaselessMembers
 }
 
 // NewOffline returns the fleet of a pipeline with these [fleet] and [agent] tables, and these pins by link.
@@ -38,6 +40,9 @@ func NewOffline(fleet *config.Fleet, settings config.Agent, pins map[string]stri
 func (o *Offline) Holder(link string) (string, error) {
 	v, trouble := o.cachedView()
 	holder, known := v.holder(link)
+	if holder == "" {
+		holder = o.leaseless.poller(link, v, o.fleet.Member, o.Peers())
+	}
 	switch {
 	case holder != "" && holder != o.fleet.Member:
 		return holder, nil

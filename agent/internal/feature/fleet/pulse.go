@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"encoding/binary"
-	"maps"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
@@ -100,7 +99,7 @@ func (s linkSet) has(link string) bool { return len(s) > 0 && s[hash(link)] }
 
 func (s linkSet) pack() []byte {
 	packed := make([]byte, 0, len(s)*linkHashBytes)
-	for h := range maps.Keys(s) {
+	for h := range s {
 		packed = binary.BigEndian.AppendUint64(packed, h)
 	}
 	return packed

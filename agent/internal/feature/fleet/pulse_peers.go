@@ -53,8 +53,6 @@ func (p *peerState) mustPromise() bool {
 	return p.running && !p.hasNoPulse && !p.contact.predatesPulses()
 }
 
-func (p *peerState) lists(link string) bool { return p.polled.has(link) || p.wanted.has(link) }
-
 // accepts reports whether a pulse is news from the member, and not a late one or one from a second agent under its name.
 func (p *peerState) accepts(now stamp, in pulse) bool {
 	if in.Run == p.last.Run {
@@ -174,8 +172,9 @@ func (t peerTable) haveEchoed(run string, version int, match func(*peerState) bo
 
 // poller returns a member that is heard and says that it polls a link, or "".
 func (t peerTable) poller(now stamp, link string) string {
+	linkHash := hash(link)
 	for name, p := range t {
-		if p.isHeard(now) && p.polled.has(link) {
+		if p.isHeard(now) && p.polled[linkHash] {
 			return name
 		}
 	}
@@ -201,7 +200,7 @@ func (t peerTable) forgetGone(now stamp) {
 
 // keepsUntil returns until when the member keeps others from a link on which no claim is in force. c is the link's
 // claim, and isHolder says that it is this member's.
-func (p *peerState) keepsUntil(now stamp, link string, contents *linkContents, c claim, isHolder bool) stamp {
+func (p *peerState) keepsUntil(now stamp, link uint64, contents *linkContents, c claim, isHolder bool) stamp {
 	hasClaim := isHolder && !c.Released
 	if p.last.Goodbye {
 		return 0
@@ -209,7 +208,7 @@ func (p *peerState) keepsUntil(now stamp, link string, contents *linkContents, c
 	// A member that had etcd at its last pulse may have claimed the link since, and a release in etcd is later than
 	// its list. One without pulses lists nothing.
 	goesByClaims := p.last.HasEtcd || p.hasNoPulse
-	mayPoll := p.lists(link)
+	mayPoll := p.polled[link] || p.wanted[link]
 	if goesByClaims {
 		mayPoll = hasClaim || mayPoll && !c.Released
 	}
@@ -236,9 +235,10 @@ func (t peerTable) keptLinks(now stamp, v *view, top *topology) (kept map[string
 		if v.isInForce(c) {
 			continue
 		}
+		linkHash := hash(link)
 		for name, p := range t {
-			keptUntil := p.keepsUntil(now, link, contents, c, c.Holder == name)
-			if keptUntil <= now {
+			keptUntil := p.keepsUntil(now, linkHash, contents, c, c.Holder == name)
+			if keptUntil <= now || v.isHandedOver(c) && !p.isHeard(now) {
 				continue
 			}
 			kept[link] = max(kept[link], name)

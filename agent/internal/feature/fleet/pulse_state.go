@@ -26,7 +26,9 @@ type pulseState struct {
 	leasedRuns map[string]string
 	// knowsRunning says that who is running comes from etcd, and not from the data folder.
 	knowsRunning bool
-	startedAt    stamp
+	// hasNamesake says that another agent has this member's name in etcd, and so takes its claims for its own.
+	hasNamesake bool
+	startedAt   stamp
 
 	// version is that of told, polled and wanted, which are what the member tells the others.
 	version        int
@@ -55,7 +57,7 @@ func (s *pulseState) advance(now stamp) {
 	if s.standing.HasEtcd {
 		s.peers.setRunning(now, s.leasedRuns, s.peers.promisedAt(now))
 	}
-	s.fence.setDeadline(now, max(s.leasedAt, s.peers.promisedAt(now)).add(fenceTimeout))
+	s.fence.setDeadline(now, s.deadline(now))
 	s.fence.endClosing(now)
 	s.peers.forgetGone(now)
 
@@ -64,6 +66,14 @@ func (s *pulseState) advance(now stamp) {
 	s.openWanted(now)
 	s.relist()
 	s.noteChanges(now)
+}
+
+// deadline returns until when no other member can have taken this one's links.
+func (s *pulseState) deadline(now stamp) stamp {
+	if s.hasNamesake {
+		return 0
+	}
+	return max(s.leasedAt, s.peers.promisedAt(now)).add(fenceTimeout)
 }
 
 func (s *pulseState) loseEtcd() {
@@ -289,6 +299,7 @@ func (s *pulseState) observe(now stamp, v *view) map[string]string {
 			s.leasedRuns[name] = v.alive[name].Run
 		}
 		s.knowsRunning = true
+		s.hasNamesake = false
 	}
 	kept, until := s.peers.keptLinks(now, v, s.fence.topology)
 	s.rebalanceAt = until
@@ -306,8 +317,7 @@ func (s *pulseState) reserve(now stamp, v *view, links []string) []string {
 	kept := s.observe(now, v)
 	var reserved []string
 	for _, link := range links {
-		c := v.claims[link]
-		isHandedOver := c.Released && v.isAlive(c.Holder)
+		isHandedOver := v.isHandedOver(v.claims[link])
 		// A member without etcd may be polling the link, and not have been heard yet.
 		mustAsk := s.fence.isExclusive(link) && !isHandedOver && !s.peers.wereTriedSince(s.startedAt)
 		if kept[link] == "" && !mustAsk && !s.fence.yielded[link] {

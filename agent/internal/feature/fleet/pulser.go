@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	callPulse    = "pulse"
-	callUsesLink = "uses-link"
+	callPulse = "pulse"
+	callLinks = "links"
 
 	// advanceInterval is how often a member looks at what the passing of time has changed.
 	advanceInterval = 100 * time.Millisecond
@@ -152,11 +152,10 @@ func (p *pulser) answer(_ context.Context, in pulse) (pulse, error) {
 	return out, nil
 }
 
-// usesLink tells a command on a stopped member whether this one polls a link, or is about to.
-func (p *pulser) usesLink(_ context.Context, link string) (bool, error) {
-	uses := false
-	p.member.pulses.read(func(_ stamp, s *pulseState) { uses = s.polled.has(link) || s.wanted.has(link) })
-	return uses, nil
+// tellLinks answers a command on a stopped member, which sends no pulse.
+func (p *pulser) tellLinks(context.Context, struct{}) (lists linkLists, err error) {
+	p.member.pulses.read(func(_ stamp, s *pulseState) { lists = *s.packed })
+	return lists, nil
 }
 
 // sayGoodbye tells the others that the member polls nothing and is stopping, and waits briefly until they have heard it.

@@ -130,6 +130,12 @@ func (p *pulses) heard() map[string]hearing {
 	return heard
 }
 
+// hasLease reports whether the member's lease is sure to last for a while yet.
+func (p *pulses) hasLease() (has bool) {
+	p.update(func(now stamp, s *pulseState) { has = s.hasLease(now) })
+	return has
+}
+
 // hasEtcd reports whether the member has a lease, and its links agree with its claims.
 func (p *pulses) hasEtcd() (has bool) {
 	p.read(func(_ stamp, s *pulseState) { has = s.standing.HasEtcd })

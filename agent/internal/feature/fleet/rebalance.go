@@ -21,6 +21,10 @@ type rebalancer struct {
 func (r *rebalancer) rebalance() error {
 	s := r.session
 	m := r.member
+	if !m.pulses.hasLease() {
+		// The view may be outdated. The next heartbeat asks for another rebalance.
+		return nil
+	}
 	s.confirmLinks()
 	m.moving.Lock()
 	defer m.moving.Unlock()
@@ -31,7 +35,7 @@ func (r *rebalancer) rebalance() error {
 	err := r.makeMoves()
 	m.pulses.followPoller()
 	if err != nil {
-		m.meter.standStill()
+		m.meter.checkLinks()
 		m.pulses.loseEtcd()
 		return err
 	}
@@ -54,6 +58,10 @@ func (r *rebalancer) makeMoves() error {
 		m.pulses.update(func(now stamp, state *pulseState) { next.claim = state.reserve(now, m.view, next.claim) })
 	}
 	m.pulses.yield(next.closeTaken)
+	if c := m.capacity.Load(); c != nil && c.isFull && !s.card.Leaving {
+		// A full etcd would refuse the release of a link that had been closed for it.
+		next.handOver = nil
+	}
 	if !r.reconciled {
 		// The downtime of the links that were resumed without etcd has not been recorded yet.
 		next.resume = append(next.resume, r.polledByOwnClaim()...)
@@ -119,7 +127,11 @@ func (r *rebalancer) takeLinks(owned, free []string) error {
 		if from.IsZero() {
 			from = r.firstClaimFrom(link)
 		}
-		claims = append(claims, r.newClaim(link, from))
+		change := r.newClaim(link, from)
+		if old := m.view.claims[link]; !old.Released && old.Holder != m.name() {
+			change.lostHolder = old.Holder
+		}
+		claims = append(claims, change)
 		m.fallbackLinks[link] = true
 	}
 

@@ -16,6 +16,8 @@ import (
 // heartbeatInterval is how often a member renews its lease.
 const heartbeatInterval = time.Second
 
+var errNameTaken = errors.New("another agent is running")
+
 // session is the time in which a member knows that its lease is alive. It keeps the member's view and card up to date,
 // and says when to rebalance. A node of etcd that fails does not end it.
 type session struct {
@@ -76,7 +78,7 @@ func (s *session) join() error {
 	// run with the same folder id must be using a copy of the folder.
 	isOwnLastRun := other.Folder == m.saved.Folder && !m.everJoined
 	if entry.ModRevision != 0 && other.Run != m.runID && !isOwnLastRun {
-		return fmt.Errorf("another agent is running as %q; give each its own `member` in [fleet]", m.name())
+		return fmt.Errorf("%w as %q; give each its own `member` in [fleet]", errNameTaken, m.name())
 	}
 	if _, err := s.etcd.read(s.ctx, progressKeys+m.name(), &s.progressWritten); err != nil {
 		return err

@@ -50,6 +50,9 @@ func (v *view) isInForce(c claim) bool {
 	return !c.Released && v.isAlive(c.Holder)
 }
 
+// isHandedOver reports whether a claim has been released by a member that still has its lease.
+func (v *view) isHandedOver(c claim) bool { return c.Released && v.isAlive(c.Holder) }
+
 // formerClaims returns, by device hash, each device's last claim among the links that have left the pipeline.
 func (v *view) formerClaims(t *topology) map[uint32]claim {
 	former := map[uint32]claim{}

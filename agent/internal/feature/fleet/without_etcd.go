@@ -143,26 +143,29 @@ func (k *linkKeeper) tellPause() {
 	m.local.setPaused(fmt.Sprintf("the member %s has no lease in etcd, and %s", m.name(), paused))
 }
 
-// whyPaused says which members keep this one from polling its exclusive links, or returns "".
+// whyPaused says why the member does not poll its exclusive links, or returns "".
 func (p *pulses) whyPaused() string {
-	var silent []string
+	var until string
 	links := 0
 	p.read(func(now stamp, s *pulseState) {
 		if s.fence.isSafe || !s.hasLostEtcd {
 			return
 		}
-		silent = s.peers.unpromising(now)
+		until = "it reaches etcd or hears from " + strings.Join(s.peers.unpromising(now), ", ")
+		if s.hasNamesake {
+			until = "the other agent under its name has stopped"
+		}
 		for link := range s.fence.inPoller {
 			if s.fence.isExclusive(link) {
 				links++
 			}
 		}
 	})
-	if links == 0 || len(silent) == 0 {
+	if links == 0 {
 		return ""
 	}
-	return fmt.Sprintf("it has paused %d of its links, whose values would be wrong if two members polled them, "+
-		"until it reaches etcd or hears from %s", links, strings.Join(silent, ", "))
+	return fmt.Sprintf("it has paused %d of its links, whose values would be wrong if two members polled them, until %s",
+		links, until)
 }
 
 // leave closes the links that the member could not hand over through etcd, and says goodbye. It does not save the state,

@@ -39,6 +39,7 @@ type plant struct {
 	// delay says how long a device takes, given the number of polls in flight.
 	delay func(device, inFlight int) time.Duration
 	down  atomic.Bool
+	gate  Gate
 
 	mu             sync.Mutex
 	busy           map[string]bool
@@ -135,6 +136,7 @@ func (p *plant) run(concurrency int, script func()) {
 		Concurrency: concurrency,
 		Answers:     p.answers,
 		Emit:        p.keepRecords,
+		Gate:        p.gate,
 		Log:         slog.New(slog.DiscardHandler),
 	})
 

@@ -53,6 +53,11 @@ func (r *burstReader) Read(b []byte) (int, error) {
 		return 0, err
 	}
 	n, err := r.conn.Read(b)
+	if errors.Is(err, os.ErrDeadlineExceeded) && hasUnreadBytes(r.conn) {
+		// On a busy machine the deadline can pass before the read begins, which then leaves what has arrived. That
+		// may be answers to another master, and must not pass for the answer to the next request.
+		return 0, nil
+	}
 	r.heard = r.heard || n > 0
 	return n, err
 }
