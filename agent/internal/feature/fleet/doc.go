@@ -10,6 +10,9 @@
 //  3. The new owner starts polling, and records an outage for the slots that nobody
 //     polled in between (local_take.go; local_release.go is the old owner's side).
 //
+// Members also send each other a pulse (pulse.go, pulser.go). By it a member without a lease keeps its
+// links, or is fenced off from them (pulse_state.go, fence.go), and without_etcd.go acts on that.
+//
 // recorder.go stores those outages, and those for the slots of a lost store, which tenure.go lets it find.
 // remembered.go has what outlasts a wiped etcd.
 //
