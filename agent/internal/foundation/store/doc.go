@@ -8,6 +8,7 @@
 //
 // Each package imports only those in the rows below its own.
 //
+//	copies                the copies of other members' stores, in this one's folder
 //	consumer              follows the records in order, with a hold on retention
 //	store                 this package
 //	readinglog, blocklog  readings and outages, and the samples of streams, in segments

@@ -2,7 +2,6 @@ package copies
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
@@ -107,6 +106,7 @@ func appendExcerpt(r *replica, x readinglog.Excerpt, onGap gapRule) error {
 	}
 	listed := r.contents.Find(r.segment.Entry.Name)
 	*listed = r.segment.Entry
+	r.revised.add(x.Revised(), x.End(), r.summarized)
 	if len(x.Batches) > 0 {
 		r.lastBatch = batchSum{End: x.End(), Checksum: r.segment.Checksum}
 	}
@@ -143,13 +143,4 @@ func startSegment(r *replica, x readinglog.Excerpt, onGap gapRule) error {
 	r.segment = segment
 	r.contents.AddOpen(segment.Entry.Name)
 	return r.saveCatalog()
-}
-
-// revisesRemoved reports whether a piece may revise readings that a copy has removed.
-func (p *Piece) revisesRemoved(r *replica) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.ContainsFunc(p.Excerpts, func(x readinglog.Excerpt) bool {
-		return slices.ContainsFunc(r.contents.Expired, x.Revised().Overlaps)
-	})
 }

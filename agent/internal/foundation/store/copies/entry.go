@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 )
 
@@ -33,14 +32,6 @@ type entry struct {
 	// whole is nil if there is no whole copy. It changes only under both locks.
 	whole   atomic.Pointer[wholeCopy]
 	seeding atomic.Bool
-}
-
-// wholeCopy is a copy that is listed.
-type wholeCopy struct {
-	replica *replica
-	source  *source
-	// damage is nil until damage is confirmed.
-	damage atomic.Pointer[string]
 }
 
 // open makes the folder at the entry's path its whole copy.
@@ -145,54 +136,4 @@ func removeUnfinished(dir datadir.Dir) {
 			_ = os.RemoveAll(dir.Path(datadir.CopiesDir, folder.Name()))
 		}
 	}
-}
-
-func (w *wholeCopy) info() Info {
-	info := w.replica.info()
-	info.Damaged = w.damage.Load() != nil || len(w.replica.dir.Suspects()) > 0
-	return info
-}
-
-// checkSuspects verifies the copy if anybody has met what may be damage in it.
-func (w *wholeCopy) checkSuspects() error {
-	if w.damage.Load() != nil || len(w.replica.dir.Suspects()) == 0 {
-		return nil
-	}
-	return w.verify()
-}
-
-// verify reads the whole copy, and notes any damage. An error says only that it could not tell.
-func (w *wholeCopy) verify() error {
-	r := w.replica
-	suspects := r.dir.Suspects()
-	// The small files are written anew from memory, which repairs them.
-	loadErr := r.with(func() error { return errors.Join(r.saveCatalog(), r.dir.WriteID(r.contents.ID)) })
-	if loadErr != nil && (!sqlite.IsDamage(loadErr) || errors.Is(loadErr, errClosed)) {
-		return loadErr
-	}
-	if loadErr != nil {
-		w.damage.Store(new(loadErr.Error()))
-		return nil
-	}
-
-	verdict, err := store.Verify(r.dir.Path(), r.summaries.Schema)
-	if err != nil {
-		return err
-	}
-	if len(verdict.Damage) > 0 {
-		w.damage.Store(new(verdict.Damage[0].File + ": " + verdict.Damage[0].Reason))
-		return nil
-	}
-	for _, file := range suspects {
-		r.dir.ClearSuspect(file)
-	}
-	return nil
-}
-
-// damageError returns nil unless damage is confirmed.
-func (w *wholeCopy) damageError() error {
-	if damage := w.damage.Load(); damage != nil {
-		return fmt.Errorf("%w: %s: %s", ErrDamaged, w.replica.dir, *damage)
-	}
-	return nil
 }

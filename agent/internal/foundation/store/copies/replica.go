@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -47,6 +48,7 @@ type replica struct {
 	notesSum, cursorsSum int64
 	// inLedger and summarized are the positions up to which those files are saved.
 	inLedger, summarized catalog.Position
+	revised              revisions
 }
 
 func newReplica(dir datadir.Dir, id string, summaries Summaries) *replica {
@@ -91,7 +93,12 @@ func (r *replica) load() error {
 	r.contents.Copy.Store = r.id
 	r.lastBatch = batchSum{}
 	r.notesSum = notesOf(&r.contents, r.contents.Copy.Member).sum()
-	r.cursorsSum = 0
+	r.revised = revisions{}
+	_ = r.read(outputdb.Schema.File, func(db *sql.DB) error { // Damage leaves a note, and need not stop the copy.
+		cursors, err := outputdb.PackCursors(db)
+		r.cursorsSum = codec.Checksum(cursors)
+		return err
+	})
 
 	if err := r.loadPositions(); err != nil {
 		return err
@@ -102,6 +109,11 @@ func (r *replica) load() error {
 	}
 	if err := r.loadEnds(); err != nil {
 		return err
+	}
+	for _, e := range r.contents.Segments {
+		if e.Revision > 1 {
+			r.revised.add(e.Span, e.End(), r.summarized)
+		}
 	}
 	if renamed || expired {
 		return r.saveCatalog()

@@ -17,12 +17,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 )
 
-// maintenanceInterval is how often Run looks for work.
-const maintenanceInterval = 5 * time.Second
-
-// ErrDamaged reports a copy in which damage is confirmed.
-var ErrDamaged = errors.New("the copy is damaged")
-
 // Options is what a Set works with.
 type Options struct {
 	// Member is the name of this member.
@@ -220,8 +214,8 @@ func (s *Set) Answer(ctx context.Context, request Request) (piece Piece, err err
 		return Piece{}, err
 	}
 	err = e.use(func(whole *wholeCopy) error {
-		if err := whole.damageError(); err != nil {
-			return err
+		if whole.isUnusable() {
+			return whole.errorFor(whole.damage.Load())
 		}
 		if err := whole.replica.ensureLoaded(); err != nil {
 			return err
@@ -287,10 +281,11 @@ func (s *Set) Verify(id string) error {
 		return err
 	}
 	return e.use(func(whole *wholeCopy) error {
-		if err := whole.verify(); err != nil {
+		found, err := whole.verify()
+		if found == nil {
 			return err
 		}
-		return whole.damageError()
+		return whole.errorFor(found)
 	})
 }
 
@@ -302,57 +297,6 @@ func (s *Set) Remove(id string) error {
 		e.outdated = false
 		return e.changeFolder(s.summaries, func() error { return removeFolder(e.path) })
 	})
-}
-
-// Run calls Maintain every few seconds, until ctx ends.
-func (s *Set) Run(ctx context.Context) {
-	ticker := time.NewTicker(maintenanceInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			err := s.Maintain(ctx)
-			s.folder.Report("keep its copies of other stores in order", err)
-		}
-	}
-}
-
-// Maintain checks the copies in which a reader has met damage, updates the ledgers and summaries that are due, and
-// keeps the readings within the budget.
-func (s *Set) Maintain(ctx context.Context) error {
-	var errs []error
-	for _, e := range s.sorted() {
-		err := e.use(func(whole *wholeCopy) error {
-			if err := whole.checkSuspects(); err != nil || whole.damage.Load() != nil {
-				return err
-			}
-			if err := updateIfDue(ctx, whole.replica, s.folder.Clock.Now()); err != nil {
-				return err
-			}
-			return s.space.updateAndTrim(ctx, whole.replica, s.replicas(), 1)
-		})
-		if !errors.Is(err, ErrNoCopy) {
-			errs = append(errs, err)
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// freeSpace is the [seglog.CopyTrimmer]. The store may hold its write lock, so this waits for no transfer.
-func (s *Set) freeSpace(full bool) bool {
-	if removed := removeOne(s.replicas()); removed || !full {
-		return removed
-	}
-	for _, e := range s.sorted() {
-		if e.seeding.Load() && e.transferMu.TryLock() {
-			e.dropDraft()
-			e.transferMu.Unlock()
-			return true
-		}
-	}
-	return false
 }
 
 // Close closes the copies. Call it after Run has returned, and before the store is closed.

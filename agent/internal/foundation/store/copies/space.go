@@ -25,11 +25,12 @@ const (
 // ErrNoRoom reports that a copy must wait, since the disk's last free space is left to the member's own store.
 var ErrNoRoom = errors.New("the disk is too full for a copy of another store")
 
-// canRemove reports whether a segment is in the ledger and in the summaries. The last one always stays, since it tells
-// where the copy ends, and has the roll.
+// canRemove reports whether a segment is in the ledger and in the summaries, and no later revision needs it. The last
+// one always stays, since it tells where the copy ends, and has the roll.
 func (r *replica) canRemove(e catalog.Entry) bool {
 	isLast := e.ID == r.contents.Highest[catalog.Readings]
-	return !isLast && e.ID < r.inLedger.Segment && e.ID < r.summarized.Segment
+	isNeeded := e.Overlaps(r.revised.pending(r.summarized))
+	return !isLast && !isNeeded && e.ID < r.inLedger.Segment && e.ID < r.summarized.Segment
 }
 
 // removeSegment takes a segment off the catalog first, so that no reader takes it for lost. On a full disk that save

@@ -65,7 +65,7 @@ func (t *transfer) prepare() error {
 	if err := whole.checkSuspects(); err != nil {
 		return err
 	}
-	if whole.damage.Load() != nil {
+	if whole.isUnusable() {
 		return nil
 	}
 	return loadErr
@@ -78,7 +78,7 @@ func (t *transfer) apply(ctx context.Context, request Request, piece *Piece) err
 		return errStaleRequest
 	}
 	if whole := t.entry.whole.Load(); whole != nil && whole.damage.Load() != nil {
-		t.result.Damage = *whole.damage.Load()
+		t.result.Damage = whole.damage.Load().reason
 	}
 	if piece.hasRecords() || request.Seed.Stage != "" {
 		if err := t.set.space.checkRoom(t.set.replicas()); err != nil {
@@ -111,8 +111,9 @@ func (t *transfer) continueCopy(ctx context.Context, request Request, piece *Pie
 		return t.follow(ctx, whole.replica, piece)
 	}
 
-	if piece.Behind != nil && whole != nil && whole.damage.Load() == nil { // This is not the source that had gone on.
+	if piece.Behind != nil && whole != nil && !whole.isUnusable() { // A seed from this source would lack records.
 		e.outdated = false
+		whole.damage.Store(nil)
 		return nil
 	}
 	if piece.Snapshot == nil {
@@ -128,7 +129,7 @@ func isForked(whole *wholeCopy, piece *Piece) (bool, error) {
 	switch {
 	case whole == nil:
 		return false, nil
-	case piece.Forked || piece.Behind == nil || whole.damage.Load() != nil:
+	case piece.Forked || piece.Behind == nil || whole.isUnusable():
 		return piece.Forked, nil
 	}
 	v := whole.replica.view()
@@ -164,7 +165,7 @@ func (t *transfer) tidy(ctx context.Context, r *replica, piece *Piece) error {
 	}
 	// Only an update finds out whether a revision can be summed up, and a report must not be wrong until then.
 	lost := r.lostSegments()
-	if len(lost) > 0 || piece.revisesRemoved(r) {
+	if len(lost) > 0 || hasRevisedRemoved(r) {
 		if err := update(ctx, r, t.set.folder.Clock.Now()); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package copies
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
@@ -13,6 +14,8 @@ import (
 )
 
 const (
+	// cellLength is the longest time that the summaries sum up as one.
+	cellLength = 15 * time.Minute
 	// updateInterval is how often a copy's ledger and summaries are brought up to date, as the store's summaries are.
 	updateInterval = 15 * time.Minute
 	// In between, the ledger is saved as the store's is: after recordsPerLedgerSave records, or slotsPerLedgerSave for
@@ -29,6 +32,38 @@ type Summaries struct {
 	// Update brings a copy's file up to its last reading. It calls beforeSave before each commit, with the slots of
 	// any revisions that it could not sum up.
 	Update func(ctx context.Context, reader *store.Reader, db *sql.DB, beforeSave func(missed catalog.Span) error) error
+}
+
+// revisions is the revised readings that a copy has yet to sum up. To do so, it needs the readings around them.
+type revisions struct {
+	// slots covers the quarter hours of the revisions that come before end.
+	slots catalog.Span
+	end   catalog.Position
+}
+
+// add notes revisions of some slots, the last of which comes before end.
+func (v *revisions) add(slots catalog.Span, end, summarized catalog.Position) {
+	if slots.Empty() {
+		return
+	}
+	slots = catalog.Span{First: slots.First - int64(cellLength), Last: slots.Last + int64(cellLength)}
+	v.slots = v.pending(summarized).Join(slots)
+	v.end = end
+}
+
+// pending returns the slots whose readings the next update may need.
+func (v *revisions) pending(summarized catalog.Position) catalog.Span {
+	if summarized.Before(v.end) {
+		return v.slots
+	}
+	return catalog.NoSlots
+}
+
+// hasRevisedRemoved reports whether the next update may need readings that a replica has removed.
+func hasRevisedRemoved(r *replica) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(r.contents.Expired, r.revised.pending(r.summarized).Overlaps)
 }
 
 // updateIfDue updates a replica's ledger and summaries, if it is time to.

@@ -40,7 +40,7 @@ func TestACopyEqualsItsOriginWhateverHappens(t *testing.T) {
 			actions := []func(){
 				w.poll, w.poll, w.poll, w.failPolls, w.revise, w.revise, w.importPast, w.reload, w.rotate, w.restartOrigin,
 				w.addEvents, w.summarize, w.origin.deliver, w.origin.trim, w.transferSome, w.transferSome, w.transferSome,
-				w.losePiece, w.restartKeeper, w.keeper.maintain, w.compare,
+				w.losePiece, w.restartKeeper, w.keeper.maintain, w.runShortOfSpace, w.compare,
 			}
 			for range 120 {
 				actions[w.random.IntN(len(actions))]()
@@ -160,6 +160,8 @@ func (w *world) restartKeeper() {
 	w.stopOrKill(w.keeper)
 	w.keeper.start()
 }
+
+func (w *world) runShortOfSpace() { w.keeper.store.Folder().TrimCopies(true) }
 
 func (w *world) transferSome() { w.transferFrom(w.origin.set) }
 

@@ -1,0 +1,61 @@
+package copies
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// maintenanceInterval is how often Run looks for work.
+const maintenanceInterval = 5 * time.Second
+
+// Run calls Maintain every few seconds, until ctx ends.
+func (s *Set) Run(ctx context.Context) {
+	ticker := time.NewTicker(maintenanceInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			err := s.Maintain(ctx)
+			s.folder.Report("keep its copies of other stores in order", err)
+		}
+	}
+}
+
+// Maintain checks the copies in which a reader has met damage, updates the ledgers and summaries that are due, and
+// keeps the readings within the budget.
+func (s *Set) Maintain(ctx context.Context) error {
+	var errs []error
+	for _, e := range s.sorted() {
+		err := e.use(func(whole *wholeCopy) error {
+			if err := whole.checkSuspects(); err != nil || whole.isUnusable() {
+				return err
+			}
+			if err := updateIfDue(ctx, whole.replica, s.folder.Clock.Now()); err != nil {
+				return err
+			}
+			return s.space.updateAndTrim(ctx, whole.replica, s.replicas(), 1)
+		})
+		if !errors.Is(err, ErrNoCopy) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// freeSpace is the [seglog.CopyTrimmer]. The store may hold its write lock, so this waits for no transfer.
+func (s *Set) freeSpace(full bool) bool {
+	if removed := removeOne(s.replicas()); removed || !full {
+		return removed
+	}
+	for _, e := range s.sorted() {
+		if e.seeding.Load() && e.transferMu.TryLock() {
+			e.dropDraft()
+			e.transferMu.Unlock()
+			return true
+		}
+	}
+	return false
+}
