@@ -18,7 +18,7 @@ func TestFleet(t *testing.T) {
 	links := 6
 	units := 2
 	interval := 2 * time.Second
-	withoutEtcd := 6 * time.Second
+	withoutEtcd := time.Second
 	cutOff := time.Duration(0)
 	if *fullFleet {
 		links = 300
@@ -132,11 +132,15 @@ func (f *fleet) killOne() {
 func (f *fleet) stopEtcd(length time.Duration) {
 	from := f.nextSlot().Add(-f.interval)
 	connections := f.countNewConnections()
-	f.etcd.Stop()
-	time.Sleep(length)
 	a := f.members[0]
 	b := f.members[1]
 	c := f.members[2]
+	a.awaitLogAfter("cannot use etcd", func() {
+		b.awaitLogAfter("cannot use etcd", func() {
+			c.awaitLogAfter("cannot use etcd", f.etcd.Stop)
+		})
+	})
+	time.Sleep(length)
 	a.awaitLogAfter("joined", func() {
 		b.awaitLogAfter("joined", func() {
 			c.awaitLogAfter("joined", func() { must(f.t, f.etcd.Start()) })

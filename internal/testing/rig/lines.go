@@ -22,6 +22,7 @@ type Line struct {
 	Tags                      map[string]string
 	Values                    map[string]any
 	Problems                  map[string]Problem
+	Fields                    map[string]any // of an event
 }
 
 // Problem is why a point is not Good.

@@ -46,6 +46,15 @@ func FreeAddress(t testing.TB) string {
 	return address.String()
 }
 
+// FreeTCP is [FreeAddress] for a program that is no test.
+func FreeTCP() (string, error) {
+	address, err := freeAddress()
+	if err != nil {
+		return "", err
+	}
+	return address.String(), nil
+}
+
 // FreeUDP returns a loopback address on which nothing receives, and which it has not returned before.
 // The kernel gives its port to no other socket, so it stays free while the agent is not running.
 func FreeUDP() (string, error) {

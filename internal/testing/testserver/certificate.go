@@ -24,13 +24,19 @@ type Certificate struct {
 // for 127.0.0.1 and the name influx.test.
 func InfluxCertificate(t testing.TB) Certificate {
 	t.Helper()
-	must := func(err error) {
-		if err != nil {
-			t.Fatalf("making a certificate: %v", err)
-		}
+	c, err := WriteCertificate(t.TempDir())
+	if err != nil {
+		t.Fatalf("making a certificate: %v", err)
 	}
+	return c
+}
+
+// WriteCertificate is [InfluxCertificate] for a program that is no test. It puts the file in dir.
+func WriteCertificate(dir string) (Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(err)
+	if err != nil {
+		return Certificate{}, err
+	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: "influx.test"},
 		NotBefore:             time.Now().Add(-time.Hour),
@@ -43,14 +49,17 @@ func InfluxCertificate(t testing.TB) Certificate {
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(err)
+	if err != nil {
+		return Certificate{}, err
+	}
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	must(err)
+	if err != nil {
+		return Certificate{}, err
+	}
 	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})
 	text = append(text, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})...)
 
-	c := Certificate{File: filepath.Join(t.TempDir(), "cert.pem"), Pool: x509.NewCertPool()}
+	c := Certificate{File: filepath.Join(dir, "cert.pem"), Pool: x509.NewCertPool()}
 	c.Pool.AppendCertsFromPEM(text)
-	must(os.WriteFile(c.File, text, 0o600))
-	return c
+	return c, os.WriteFile(c.File, text, 0o600)
 }

@@ -49,9 +49,12 @@ func (d dropouts) pause() time.Duration {
 
 func (d dropouts) mustStandBack(now time.Time) bool { return d.age(now) < d.pause() }
 
+// joinDelay is the least time from one join to the next.
+func (d dropouts) joinDelay() time.Duration { return min(d.pause()/pausesPerJoinDelay, maxJoinDelay) }
+
 // mayJoin returns an error if it is too soon for the member to join once more.
 func (d dropouts) mayJoin(now time.Time) error {
-	delay := min(d.pause()/pausesPerJoinDelay, maxJoinDelay)
+	delay := d.joinDelay()
 	if d.age(now) >= delay {
 		return nil
 	}

@@ -97,13 +97,16 @@ func (c claim) unrecordedFrom(inputs []string, p progress) time.Time {
 	return c.From
 }
 
-// fleetAlert is an alert about the fleet. Every member sees the cause. The one that
-// first writes the alert to etcd raises it and later resolves it, so it is sent once.
+// fleetAlert is an alert about the fleet, as its raiser tells the other members of it.
 type fleetAlert struct {
 	Name    string `json:"name"`
 	Subject string `json:"subject"`
-	Summary string `json:"summary"`
+	Summary string `json:"summary,omitempty"`
 	Raiser  string `json:"raiser"`
+	// Since is part of the id of the alert's events. A member of an earlier version leaves it out.
+	Since time.Time `json:"since,omitzero"`
+	// Over says, in a pulse, that the alert has been resolved.
+	Over bool `json:"over,omitempty"`
 
 	revision int64
 }

@@ -19,6 +19,8 @@ const (
 	notReachedYet = "it has not been reached yet"
 	// reconnectDelay is the pause before a new connection to etcd.
 	reconnectDelay = 250 * time.Millisecond
+	// minSessionTime spaces out the attempts that etcd refuses at once, each of which can cost it a login.
+	minSessionTime = time.Second
 )
 
 // localAgent is the agent that polls a member's links.
@@ -39,8 +41,6 @@ type localAgent interface {
 	dueSlots() map[string]time.Time
 	// recordDowntime stores the parts of some downtimes in which no other member had taken over.
 	recordDowntime(downtimes []forgottenDowntime)
-	// setAlerts says which of the fleet's alerts this member must have firing.
-	setAlerts(firing []fleetAlert)
 	// disconnect closes the connections of links that stay in the poller.
 	disconnect(ctx context.Context, links []string)
 	// disown stops answering for released links that other members say they poll.
@@ -80,8 +80,9 @@ type memberOptions struct {
 	dataDir string
 	contact func() contact
 	// token returns the pipeline's token, which a reload can change.
-	token func() string
-	local localAgent
+	token  func() string
+	local  localAgent
+	alerts alertSink
 	// lastPolled has the links to resume without etcd, if the data folder has no saved state of a member yet.
 	lastPolled []string
 	// lastRecord is the latest slot in the store at the start.
@@ -106,6 +107,10 @@ type member struct {
 	pulser       *pulser
 	reach        *reach
 	pulseFile    *pulseFile
+	alerter      *alerter
+	recorder     *alertRecorder
+	// capacity is nil until etcd has been measured.
+	capacity atomic.Pointer[capacity]
 
 	// moving is held while the member's links change, or its progress is measured. It guards the fields down to
 	// fallbackLinks.
@@ -115,8 +120,6 @@ type member struct {
 	// fallbackLinks are the links that the member starts to poll if it loses etcd, since no other member may be polling
 	// them: the links that it held before this start, has released, or has tried to claim.
 	fallbackLinks map[string]bool
-	// capacity is nil until etcd has been measured.
-	capacity atomic.Pointer[capacity]
 
 	// mu guards view and trouble. Only the goroutine of run writes them, so it can read them without the lock.
 	mu   sync.RWMutex
@@ -144,6 +147,8 @@ func newMember(options memberOptions) *member {
 		saved:         saved,
 		hasNewFolder:  hasNewFolder,
 		fallbackLinks: map[string]bool{},
+		alerter:       newAlerter(options.fleet.Member, options.alerts),
+		recorder:      newAlertRecorder(),
 		view:          saved.view(),
 		trouble:       notReachedYet,
 	}
@@ -183,6 +188,7 @@ func (m *member) run(ctx context.Context) {
 	pulser.Go(func() { m.pulser.run(pulsing) })
 	helpers.Go(func() { m.meter.run(ctx) })
 	helpers.Go(func() { keeper.run(ctx) })
+	helpers.Go(func() { m.watchAlerts(ctx) })
 
 	m.runSessions(ctx)
 	helpers.Wait()
@@ -191,8 +197,8 @@ func (m *member) run(ctx context.Context) {
 
 // runSessions has one session with etcd after another, until ctx ends.
 func (m *member) runSessions(ctx context.Context) {
-	lostAt := time.Now()
 	for {
+		began := time.Now()
 		err := runSession(ctx, m)
 		if ctx.Err() != nil {
 			if err != nil {
@@ -212,15 +218,11 @@ func (m *member) runSessions(ctx context.Context) {
 		}
 		previous := m.setTrouble(err.Error())
 		if previous == "" || previous == notReachedYet {
-			lostAt = time.Now()
 			m.log.Warn("cannot use etcd, so this member keeps polling what it holds", "error", err)
-		}
-		if time.Since(lostAt) >= leaseTTL {
-			m.alertWithoutEtcd(err)
 		}
 
 		select {
-		case <-time.After(reconnectDelay):
+		case <-time.After(max(reconnectDelay, minSessionTime-time.Since(began))):
 		case <-ctx.Done():
 			return
 		}

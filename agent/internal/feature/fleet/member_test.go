@@ -28,7 +28,7 @@ type fakeAgent struct {
 
 	mu     sync.Mutex
 	polled map[string]bool
-	firing []fleetAlert
+	alerts []fleetAlert
 	taken  []handover
 	// stored is the time up to which it has stored its slots. While broken is set, it reports no progress.
 	stored time.Time
@@ -75,8 +75,12 @@ func (a *fakeAgent) serveCalls(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(answer)
 }
 
-func (a *fakeAgent) setAlerts(firing []fleetAlert) {
-	a.locked(func() { a.firing = firing })
+func (a *fakeAgent) firing() []fleetAlert { return nil }
+
+func (a *fakeAgent) resolveForeign(fleetAlert) {}
+
+func (a *fakeAgent) set(firing []fleetAlert) {
+	a.locked(func() { a.alerts = firing })
 }
 
 func (a *fakeAgent) dueSlots() map[string]time.Time {
@@ -138,6 +142,7 @@ func startMemberWith(t *testing.T, c config.Fleet, name string, top *topology, a
 		contact: func() contact { return contact{URL: "http://" + server.Listener.Addr().String(), Key: "key"} },
 		token:   func() string { return "" },
 		local:   a,
+		alerts:  a,
 		tenures: newTenures(),
 		now:     func() time.Time { return time.Now().Add(ahead) },
 		log:     slog.New(slog.DiscardHandler),
@@ -270,7 +275,6 @@ func TestADeviceWithANewAddressHasMissedTheTimeSinceItsOldLinkWasClosed(t *testi
 }
 
 func TestClocksThatDisagreeAreOneMembersAlert(t *testing.T) {
-	t.Skip("clocks move to the pulse")
 	t.Parallel()
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
 	agents := []*fakeAgent{startMember(t, c, "a", 6, 0), startMember(t, c, "b", 6, 0)}
@@ -278,13 +282,13 @@ func TestClocksThatDisagreeAreOneMembersAlert(t *testing.T) {
 	agents = append(agents, startMember(t, c, "c", 6, time.Minute))
 	firing := func() (all []fleetAlert) {
 		for _, a := range agents {
-			a.locked(func() { all = append(all, a.firing...) })
+			a.locked(func() { all = append(all, a.alerts...) })
 		}
 		return slices.DeleteFunc(all, func(c fleetAlert) bool { return c.Name != config.ClocksDiffer })
 	}
 
 	testserver.Eventually(t, "the alert", func() bool { return len(firing()) > 0 })
-	time.Sleep(2 * heartbeatInterval) // Any other member would raise it too in this time.
+	time.Sleep(alertDelay + 2*heartbeatInterval) // The next member would raise it too in this time.
 	if all := firing(); len(all) != 1 || !strings.Contains(all[0].Summary, "behind c") {
 		t.Fatalf("%+v", all)
 	}

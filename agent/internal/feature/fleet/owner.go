@@ -89,6 +89,7 @@ func (o *Owner) Begin(inputs ownership.Inputs) ([]poll.Device, error) {
 		lastPolled: lastPolled,
 		lastRecord: o.local.lastRecord,
 		tenures:    o.local.tenures,
+		alerts:     boardSink{board: o.options.Alerts},
 		now:        o.options.Clock.Now,
 		log:        o.options.Log,
 	})

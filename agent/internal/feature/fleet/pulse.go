@@ -45,6 +45,8 @@ type pulse struct {
 	standing
 	// Trouble is why the sender cannot use etcd, or "".
 	Trouble string `json:"trouble,omitempty"`
+	// Alerts are the fleet's alerts that the sender has firing, or has just resolved.
+	Alerts []fleetAlert `json:"alerts,omitempty"`
 
 	// Version counts the changes of the sender's standing and links. Links is left out once the receiver has echoed it.
 	Version int        `json:"version"`

@@ -110,6 +110,7 @@ func (p *pulser) compose(to string) (out pulse, newVersion <-chan struct{}) {
 		newVersion = m.pulses.newVersion
 	})
 	out.Contact = *p.contact.Load()
+	out.Alerts = m.alerter.announcements(m.now())
 	out.Time = m.now().UTC()
 	m.mu.RLock()
 	defer m.mu.RUnlock()

@@ -19,7 +19,6 @@ type sessionLoop struct {
 	*session
 	watcher *viewWatcher
 	links   *rebalancer
-	alerts  *alertSync
 
 	// mustRebalance stays set until a rebalance has succeeded.
 	mustRebalance bool
@@ -45,7 +44,6 @@ func (s *session) takePart(stop context.Context) error {
 		session:       s,
 		watcher:       watcher,
 		links:         &rebalancer{session: s, member: m},
-		alerts:        &alertSync{session: s, firstSeen: map[string]time.Time{}},
 		mustRebalance: true,
 	}
 	return l.run(stop)
@@ -101,7 +99,7 @@ func (l *sessionLoop) rebalanceSoon() {
 }
 
 func (l *sessionLoop) onHeartbeat() error {
-	err := cmp.Or(l.heartbeat(), l.catchUp(), l.alerts.sync())
+	err := cmp.Or(l.heartbeat(), l.catchUp(), l.member.recorder.sync(l.session))
 	if err == nil {
 		l.failingSince = time.Time{}
 	}

@@ -32,6 +32,8 @@ const (
 	PinnedMemberAbsent = "pinned_member_absent"
 	LinksPaused        = "links_paused"
 	EtcdFailing        = "etcd_failing"
+	EtcdNearlyFull     = "etcd_nearly_full"
+	EtcdFull           = "etcd_full"
 	HistoryAtRisk      = "history_at_risk"
 )
 

@@ -16,8 +16,9 @@ func (v Vocabulary) builtInAlerts() []string {
 		DeviceDown, LinkDown, Spike, OutputFailing, DiskNearlyFull, StoreFailing, DataLost, PluginCrashing, ClockSuspect,
 		DeviceListStale,
 	}
-	ofFleet := []string{MemberLost, InputsDiffer, ClocksDiffer, LinksPaused, MemberCutOff, PinnedMemberAbsent, EtcdFailing}
-	return slices.Concat(ofAgent, v.Alerts, ofFleet, []string{HistoryAtRisk})
+	ofFleet := []string{MemberLost, InputsDiffer, ClocksDiffer, LinksPaused, MemberCutOff, PinnedMemberAbsent, HistoryAtRisk}
+	ofEtcd := []string{EtcdFailing, EtcdNearlyFull, EtcdFull}
+	return slices.Concat(ofAgent, v.Alerts, ofFleet, ofEtcd)
 }
 
 // eventTypes are those against which an output's event_types is checked for typos.

@@ -93,6 +93,21 @@ func (b *Board) ResolveAll(summaryOf func(Key) string) {
 	}
 }
 
+// ResolveForeign ends an alert that another agent has raised and cannot resolve any more. With the same Since, the event
+// belongs to the same episode.
+func (b *Board) ResolveForeign(a Alert, summary string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if slices.Contains(b.off, a.Name) || b.journal.firing[a.Key] != nil {
+		return
+	}
+	e := &episode{Alert: a, site: b.journal.site}
+	e.Severity = cmp.Or(a.Severity, Warning)
+	e.id = e.makeID()
+	now := b.clock.Now()
+	b.journal.end(e, summary, now, now)
+}
+
 // Firing returns the alerts that are firing, the critical and then the newest first.
 // Of a storm it has only the alert that stands for the others.
 func (b *Board) Firing() []Alert {

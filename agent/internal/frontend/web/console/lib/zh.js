@@ -98,6 +98,8 @@ export default {
   "Ended": "结束时间",
   "Ended short": "未走完全绳即结束",
   "Estimated": "估算",
+  "etcd is full": "etcd 空间已满",
+  "etcd is nearly full": "etcd 空间将满",
   "every {0}": "每 {0}",
   "Exchanged at": "换表时间",
   "Expected length": "应检长度",

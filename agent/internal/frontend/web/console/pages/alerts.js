@@ -29,6 +29,8 @@ const names = {
   clocks_differ: t("Clocks differ"),
   links_paused: t("Links paused"),
   etcd_failing: t("No contact with etcd"),
+  etcd_nearly_full: t("etcd is nearly full"),
+  etcd_full: t("etcd is full"),
 };
 
 /** @typedef {Alert & {time: string, resolved?: boolean}} Entry */
