@@ -5,171 +5,147 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/rig"
-	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 const (
-	etcdMembers = 3
-	// etcdWatch is a multiple of every interval, and of the ten seconds after which a member repeats itself.
-	etcdWatch      = 30 * time.Second
-	memberPipeline = `agent = { listen = "127.0.0.1:0" }
-fleet = { endpoints = [%q], member = "gateway-%d" }
-[[outputs.file]]
-path = "out.jsonl"
-[[inputs.modbus]]
-interval = "%v"
-devices_file = "devices.csv"
-%s`
+	// etcdWatch is a multiple of every interval.
+	etcdWatch = 30 * time.Second
+	// etcdQuota is etcd's default.
+	etcdQuota = 2 << 30
+
+	// The target is for a fleet of this size, in which each member is restarted and crashes so many times a year.
+	targetMembers   = 20
+	targetYears     = 5
+	restartsPerYear = 12
+	crashesPerYear  = 2
+	hoursPerYear    = 8766
 )
 
-// fleetCase is a number of devices, each on a link of its own, and how often they are polled.
+// fleetCase is a fleet whose devices each have a link of their own.
 type fleetCase struct {
+	members  int
 	links    int
 	interval time.Duration
 }
 
-// etcdCounts are the devices' own count of polls, and etcd's own counts of the rest.
-type etcdCounts struct {
-	polls, requests, writes, traffic, stored float64
-}
-
-// perSecond returns how fast the counts grew since an earlier time.
-func (c etcdCounts) perSecond(before etcdCounts, elapsed time.Duration) etcdCounts {
-	seconds := elapsed.Seconds()
-	return etcdCounts{
-		polls:    (c.polls - before.polls) / seconds,
-		requests: (c.requests - before.requests) / seconds,
-		writes:   (c.writes - before.writes) / seconds,
-		traffic:  (c.traffic - before.traffic) / seconds,
-		stored:   (c.stored - before.stored) / seconds,
-	}
-}
-
 // The first case is the baseline for the others.
 var fleetCases = []fleetCase{
-	{links: 300, interval: 10 * time.Second},
-	{links: 300, interval: time.Second},
-	{links: 300, interval: 100 * time.Millisecond},
-	{links: 3000, interval: 10 * time.Second},
+	{members: 3, links: 300, interval: 10 * time.Second},
+	{members: 3, links: 300, interval: time.Second},
+	{members: 3, links: 300, interval: 100 * time.Millisecond},
+	{members: 3, links: 3000, interval: 10 * time.Second},
+	{members: targetMembers, links: 1000, interval: 10 * time.Second},
+}
+
+// fleetResult is what one case has cost.
+type fleetResult struct {
+	fleetCase
+	// steady is a second of polling.
+	steady fleetCounts
+	// restart is a member's planned stop and its return, and failover its kill and its return.
+	restart, failover fleetCounts
+	// claimBytes and progressBytes are by how much one write of each makes etcd's database grow.
+	claimBytes, progressBytes float64
 }
 
 func etcdLoad(site rig.Site) (bool, error) {
-	fmt.Printf("%d members share devices through a real etcd, for %v in each case.\n"+
-		"  Target: with 100 times the polls, or 10 times the links, etcd has under 10 %% more requests, writes and traffic.\n",
-		etcdMembers, etcdWatch)
-	var baseline etcdCounts
+	fmt.Printf("members share devices through three etcd nodes with authentication, for %v in each case.\n"+
+		"  Target: a member writes nothing meanwhile, and its requests grow under 10 %% with polls, links and members.\n"+
+		"  %d members, each with %d restarts and %d crashes a year, take over %d years to reach etcd's default quota.\n",
+		etcdWatch, targetMembers, restartsPerYear, crashesPerYear, targetYears)
+	var baseline fleetResult
 	met := true
 	for i, c := range fleetCases {
-		rate, heldBytes, err := c.measure(site)
+		result, err := c.measure(site)
 		if err != nil {
 			return false, err
 		}
 		if i == 0 {
-			baseline = rate
+			baseline = result
 		}
-		fmt.Printf("  %4d links every %5v, a second: %4.0f polls; %.1f requests to etcd, %.1f writes, %.0f bytes of traffic, %.0f bytes of history; %.0f KiB held after sharing\n",
-			c.links, c.interval, rate.polls, rate.requests, rate.writes, rate.traffic, rate.stored, heldBytes/1024)
-		met = met && c.meetsTarget(rate, baseline)
+		result.print()
+		met = met && result.meetsTarget(baseline)
 	}
 	return met, nil
 }
 
-func (c fleetCase) meetsTarget(rate, baseline etcdCounts) bool {
+func (c fleetCase) measure(site rig.Site) (fleetResult, error) {
+	f, err := newBenchFleet(site, c)
+	defer f.close()
+	if err != nil {
+		return fleetResult{}, err
+	}
+	result := fleetResult{fleetCase: c}
+	if err := f.startAll(); err != nil {
+		return result, err
+	}
+
+	began := time.Now()
+	steady, err := f.count(func() error {
+		time.Sleep(etcdWatch)
+		return nil
+	})
+	if err != nil {
+		return result, err
+	}
+	result.steady = steady.times(1 / time.Since(began).Seconds())
+
+	result.restart, err = f.count(func() error { return f.bounceLast((*rig.Agent).Stop) })
+	if err != nil {
+		return result, err
+	}
+	result.failover, err = f.count(func() error { return f.bounceLast(kill) })
+	if err != nil {
+		return result, err
+	}
+
+	f.killAll()
+	result.claimBytes, err = f.bytesPerWrite("state/links/")
+	if err != nil {
+		return result, err
+	}
+	result.progressBytes, err = f.bytesPerWrite("progress/")
+	return result, err
+}
+
+func kill(agent *rig.Agent) error {
+	agent.Kill()
+	return nil
+}
+
+// yearsToQuota is for targetMembers that each have as many links as those of this case.
+func (r fleetResult) yearsToQuota() float64 {
+	const secondsPerYear = hoursPerYear * 3600
+	perMember := hoursPerYear*r.progressBytes + restartsPerYear*r.restart.stored + crashesPerYear*r.failover.stored +
+		secondsPerYear*max(0, r.steady.stored)/float64(r.members)
+	return etcdQuota / (targetMembers * perMember)
+}
+
+func (r fleetResult) meetsTarget(baseline fleetResult) bool {
 	const minPolledShare, maxGrowth = 0.9, 1.1
 	// A fleet that had stopped polling, or stopped using etcd, would prove nothing.
-	isWorking := rate.polls > minPolledShare*float64(c.links)/c.interval.Seconds() && rate.writes > 0
+	isWorking := r.steady.polls > minPolledShare*float64(r.links)/r.interval.Seconds() && r.steady.requests > 0
 	return isWorking &&
-		rate.requests < maxGrowth*baseline.requests &&
-		rate.writes < maxGrowth*baseline.writes &&
-		rate.traffic < maxGrowth*baseline.traffic
+		r.steady.writes == 0 &&
+		r.steady.requests/float64(r.members) < maxGrowth*baseline.steady.requests/float64(baseline.members) &&
+		r.yearsToQuota() > targetYears
 }
 
-// measure returns the counts of a second once the links are shared, and the bytes that etcd held by then.
-func (c fleetCase) measure(parent rig.Site) (rate etcdCounts, heldBytes float64, err error) {
-	site, err := newSubSite(parent)
-	if err != nil {
-		return etcdCounts{}, 0, err
+func (r fleetResult) print() {
+	s := r.steady
+	members := float64(r.members)
+	share := float64(r.links) / members
+	fmt.Printf("  %d members, %d links every %v, %.0f polls a second\n", r.members, r.links, r.interval, s.polls)
+	fmt.Printf("    etcd, a second:   %.1f requests, %.2f writes, %.0f bytes of traffic, %.0f bytes of growth; "+
+		"%.1f %% of a core on all nodes\n", s.requests, s.writes, s.traffic, s.stored, 100*s.cpuSeconds)
+	fmt.Printf("    between members:  pulses %.0f bytes a second, or %.0f for each pair; copies %.0f, or %.0f for each member; "+
+		"other calls %.0f\n", s.pulses, s.pulses/(members*(members-1)/2), s.copies, s.copies/members, s.otherCalls)
+	printEvent := func(name string, c fleetCounts) {
+		fmt.Printf("    %-17s %.0f requests, %.0f writes, %.2f s of CPU, %.0f KiB of growth, or %.0f bytes for each of its links\n",
+			name, c.requests, c.writes, c.cpuSeconds, c.stored/1024, c.stored/share)
 	}
-	etcd, err := testserver.StartEtcd(site.Dir)
-	if err != nil {
-		return etcdCounts{}, 0, err
-	}
-	defer etcd.Stop()
-	simulator, err := plant.Start(plant.Config{Transmitters: c.links})
-	if err != nil {
-		return etcdCounts{}, 0, err
-	}
-	defer simulator.Close()
-
-	var member rig.Site
-	for i := range etcdMembers {
-		member, err = newSubSite(site)
-		if err != nil {
-			return etcdCounts{}, 0, err
-		}
-		pipeline := fmt.Sprintf(memberPipeline, etcd.Address, i, c.interval, plant.Transmitter.PointsTOML("temperature"))
-		if err := writePipeline(member, pipeline, simulator.Devices()); err != nil {
-			return etcdCounts{}, 0, err
-		}
-		agent, err := member.Start()
-		if err != nil {
-			return etcdCounts{}, 0, err
-		}
-		defer agent.Kill()
-	}
-	if err := c.awaitShares(member); err != nil {
-		return etcdCounts{}, 0, err
-	}
-	time.Sleep(5 * time.Second) // Every member learns of the last claims.
-	return measureEtcd(simulator, etcd)
-}
-
-func measureEtcd(simulator *plant.Plant, etcd *testserver.EtcdServer) (rate etcdCounts, heldBytes float64, err error) {
-	before, err := countEtcd(simulator, etcd)
-	if err != nil {
-		return etcdCounts{}, 0, err
-	}
-	began := time.Now()
-	time.Sleep(etcdWatch)
-	after, err := countEtcd(simulator, etcd)
-	if err != nil {
-		return etcdCounts{}, 0, err
-	}
-	return after.perSecond(before, time.Since(began)), before.stored, nil
-}
-
-func (c fleetCase) awaitShares(member rig.Site) error {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(time.Second) {
-		status, _ := member.Status() // none until the agent has made its store
-		even := 0
-		for _, m := range status.Fleet.Members {
-			if m.Links == c.links/etcdMembers {
-				even++
-			}
-		}
-		if even == etcdMembers {
-			return nil
-		}
-	}
-	return fmt.Errorf("the members have not shared the links evenly:\n%s", member.Log())
-}
-
-func countEtcd(simulator *plant.Plant, etcd *testserver.EtcdServer) (etcdCounts, error) {
-	metrics, err := etcd.Metrics()
-	if err != nil {
-		return etcdCounts{}, err
-	}
-	received := metrics["etcd_network_client_grpc_received_bytes_total"]
-	sent := metrics["etcd_network_client_grpc_sent_bytes_total"]
-	counts := etcdCounts{
-		requests: metrics["grpc_server_msg_received_total"],
-		writes:   metrics["etcd_server_proposals_committed_total"],
-		traffic:  received + sent,
-		stored:   metrics["etcd_mvcc_db_total_size_in_use_in_bytes"],
-	}
-	for _, device := range simulator.Devices() {
-		counts.polls += float64(device.Counters().Requests)
-	}
-	return counts, nil
+	printEvent("a restart:", r.restart)
+	printEvent("a kill and back:", r.failover)
+	fmt.Printf("    in the database:  %.0f bytes for a claim, %.0f for an hour's progress; %.0f years for %d members of %.0f links\n",
+		r.claimBytes, r.progressBytes, r.yearsToQuota(), targetMembers, share)
 }
