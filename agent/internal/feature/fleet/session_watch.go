@@ -75,7 +75,7 @@ func (w *viewWatcher) receive(response clientv3.WatchResponse, isOpen bool) (boo
 		w.stop()
 		// etcd may come back from an old snapshot that has this member's lease, and no watch would tell of that.
 		w.mustLoad = true
-		return false, nil
+		return false, nil //nolint:nilerr // The next watch makes up for it.
 	}
 	matters, err := w.apply(response.Events)
 	if err != nil {
