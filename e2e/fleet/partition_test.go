@@ -17,8 +17,8 @@ import (
 const (
 	// partitionInterval leaves a loaded machine time for each poll, and a new RTU link time to listen.
 	partitionInterval = 2 * time.Second
-	// slotsPastLease last as long as two leases, by when any takeover would have happened.
-	slotsPastLease = 5
+	// slotsPastLease last longer than a lease and a poll in flight, by when any takeover would have happened.
+	slotsPastLease = 4
 
 	lostEtcd   = "cannot use etcd"
 	joined     = "joined the fleet"
@@ -127,8 +127,7 @@ func TestAnOutageOfEtcdCostsNoSlotOnAGateway(t *testing.T) {
 	holders := a.Holders()
 
 	from := awaitGoodSlot(t, f, a)
-	f.Etcd.Stop()
-	f.AwaitSlots(slotsPastLease)
+	a.AwaitLogAfter(lostEtcd, f.Etcd.Stop)
 	// One member reaches etcd long after the other.
 	b.CutFromEtcd(relay.Refused)
 	a.AwaitLogAfter(joined, func() {
@@ -136,7 +135,8 @@ func TestAnOutageOfEtcdCostsNoSlotOnAGateway(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
-	f.AwaitSlots(slotsPastLease)
+	// etcd has extended the old leases, so it takes one more before b has none.
+	f.AwaitSlots(slotsPastLease + 1)
 	b.AwaitLogAfter(joined, b.Heal)
 	to := f.AwaitSlots(1)
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/engine"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/history"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -26,11 +27,12 @@ var (
 	PeerCatchUp = NewHandler(peerCall(history.CallCatchUp, NeedsAgent), onKeeper(catchUp))
 )
 
-// callsWhileStopping need only the store and the copies, which are open until the very end.
-var callsWhileStopping = []string{history.CallState, history.CallPiece, history.CallCatchUp}
+// callsWhileStopping need only the store and the copies, which are open until the very end, or belong to the
+// handover of the links.
+var callsWhileStopping = []string{history.CallState, history.CallPiece, history.CallCatchUp, ownership.CallOwner}
 
 // StoppingEndpoint is [Table.PeerEndpoint] for an agent that is stopping. It answers only the calls by which stores are
-// copied, and refuses the others in a way that no peer takes for an older version.
+// copied and links are handed over, and refuses the others in a way that no peer takes for an older version.
 func (t Table) StoppingEndpoint(s *Service) api.Endpoint {
 	endpoint := t.PeerEndpoint(s)
 	if endpoint == nil {

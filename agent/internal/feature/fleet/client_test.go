@@ -1,14 +1,20 @@
 package fleet
 
 import (
+	"context"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 )
 
 // fixedMembers is a [directory] that never changes.
@@ -51,5 +57,76 @@ func TestOnlyTheMembersOwnCertificateGetsTheToken(t *testing.T) {
 	if answers["right"] != 7 || tokens.Load() != 1 || len(absent) != 2 || !strings.Contains(absent[0].Reason,
 		"another certificate") || !strings.Contains(absent[1].Reason, "no answer") {
 		t.Fatalf("answers %v, %d tokens sent, and %v", answers, tokens.Load(), absent)
+	}
+}
+
+func TestPulsesShareAConnectionAndWaitForNoLongAnswer(t *testing.T) {
+	t.Parallel()
+	var connections atomic.Int64
+	asked := make(chan struct{})
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if strings.Contains(string(body), "heavy") {
+			close(asked)
+			<-r.Context().Done()
+		}
+		_, _ = w.Write([]byte("7"))
+	}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			connections.Add(1)
+		}
+	}
+	server.StartTLS()
+	defer server.Close()
+	target := contact{URL: server.URL, Certificate: peer.Fingerprint(server.Certificate().Raw)}.signed("b", "secret")
+	group := client{members: fixedMembers{"b": target}, token: func() string { return "secret" }, transports: &transports{}}
+
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	asking.Go(func() { _, _ = peer.Ask[int](ctx, group, "b", "heavy", nil) })
+	<-asked
+	for range 10 {
+		_, err := askOwner[int](ctx, group, "b", callPulse, nil)
+		must(t, err)
+	}
+	if connections.Load() != 2 {
+		t.Errorf("%d connections were made", connections.Load())
+	}
+}
+
+func TestAMemberWithoutPulsesIsHeardAndGetsNoToken(t *testing.T) {
+	t.Parallel()
+	for _, token := range []string{"", "secret"} {
+		old := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.Contains(r.Header.Get("Authorization"), "secret") {
+				t.Error("the token was sent")
+			}
+			if token != "" {
+				w.WriteHeader(http.StatusUnauthorized)
+				return
+			}
+			http.Error(w, `{"error": "it does not know the call \"owner\""}`, http.StatusBadRequest)
+		}))
+		m := newMember(memberOptions{
+			fleet:   &config.Fleet{Member: "a"},
+			dataDir: t.TempDir(),
+			contact: func() contact { return contact{} },
+			token:   func() string { return token },
+			local:   &fakeAgent{top: exclusiveLinks(1)},
+			tenures: newTenures(),
+			now:     time.Now,
+			log:     quiet,
+		})
+		m.pulses.state.peers.get("old").contact = contact{URL: old.URL}
+
+		testserver.Eventually(t, "an answer", func() bool {
+			out, _ := m.pulser.compose("old")
+			m.pulser.exchange(t.Context(), "old", out)
+			return m.pulses.heard()["old"].answers
+		})
+		old.Close()
 	}
 }

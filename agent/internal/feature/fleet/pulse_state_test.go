@@ -272,7 +272,9 @@ func TestWhoPollsAfterAFault(t *testing.T) {
 			s := newSimulation(t, "a", "b", "c")
 			test.fault(s, s.members[0], s.members[1], s.members[2])
 			s.run(long)
-			if rtu, tcp := s.pollers(rtuLink), s.pollers(tcpLink); rtu != test.rtu || tcp != test.tcp {
+			rtu := s.pollers(rtuLink)
+			tcp := s.pollers(tcpLink)
+			if rtu != test.rtu || tcp != test.tcp {
 				t.Errorf("the exclusive link is polled by %q, and the other by %q", rtu, tcp)
 			}
 			if closed := s.members[0].closed; test.rtu == "a" && (closed > 0) != test.pauses {

@@ -20,6 +20,8 @@ type linkKeeper struct {
 
 // run acts until ctx ends.
 func (k *linkKeeper) run(ctx context.Context) {
+	// The last run may have ended with the alert firing.
+	k.member.local.setPaused("")
 	for pause(ctx, advanceInterval) {
 		// A change of the local agent's links must not end half done.
 		k.step(context.WithoutCancel(ctx))
