@@ -70,7 +70,9 @@ func awaitLossEvent(t *testing.T, m *fleetrig.Member) {
 func TestEveryDeviceGetsItsOutageAfterEtcdIsWipedWhileAllAreDown(t *testing.T) {
 	f := newFleet(t, fleetrig.Config{Members: 3, Meters: 6})
 	f.Start()
-	a, b, c := f.Members[0], f.Members[1], f.Members[2]
+	a := f.Members[0]
+	b := f.Members[1]
+	c := f.Members[2]
 	from := f.NextSlot()
 	polledUntil := f.AwaitSlots(3)
 	f.RequireAllGood(a, from, polledUntil)
@@ -120,7 +122,8 @@ func TestAMemberThatRemembersNothingCanBeTheFirstOnAWipedEtcd(t *testing.T) {
 
 func TestAnOldSnapshotOfEtcdGivesNoOutageOverSlotsThatWerePolled(t *testing.T) {
 	f := newFleet(t, fleetrig.Config{Members: 2, Meters: 4})
-	a, b := f.Members[0], f.Members[1]
+	a := f.Members[0]
+	b := f.Members[1]
 	a.Start()
 	f.AwaitEvenShares(a)
 	snapshot := t.TempDir()
@@ -154,7 +157,8 @@ func TestAnOldSnapshotOfEtcdGivesNoOutageOverSlotsThatWerePolled(t *testing.T) {
 
 func TestSlotsThatAreLostWithADiskAndItsCopyAreCountedAndFetchedAgain(t *testing.T) {
 	f := newFleet(t, fleetrig.Config{Members: 2, Meters: 2, Logged: 2})
-	a, b := f.Members[0], f.Members[1]
+	a := f.Members[0]
+	b := f.Members[1]
 	// The member that loses its disk is the first holder of every link.
 	a.Start()
 	f.AwaitEvenShares(a)
@@ -192,7 +196,8 @@ func TestSlotsThatAreLostWithADiskAndItsCopyAreCountedAndFetchedAgain(t *testing
 func TestSlotsAfterTheEndOfACopyAreLostWithTheDisk(t *testing.T) {
 	f := newFleet(t, fleetrig.Config{Members: 2, Meters: 2})
 	f.Start()
-	a, b := f.Members[0], f.Members[1]
+	a := f.Members[0]
+	b := f.Members[1]
 	from := f.NextSlot()
 	f.AwaitSlots(2)
 	a.CutFromMembers(relay.Refused)

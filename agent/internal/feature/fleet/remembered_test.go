@@ -85,10 +85,14 @@ func TestATenureIsLearntFromTheClaimsAndKeptOnDisk(t *testing.T) {
 		// downtimes is 1 if the member must account for the time since its stop itself.
 		downtimes int
 	}{
-		"no claim":              {want: remembered},
-		"an earlier release's":  {claims: map[string]claim{testLink: {Devices: listed}}, want: remembered},
-		"an old snapshot's":     {claims: map[string]claim{testLink: {Devices: listed, Since: []int64{1000}}}, want: remembered},
-		"begun anew":            {claims: map[string]claim{testLink: {Devices: listed, Since: []int64{8000}}}, want: 8000, downtimes: 1},
+		"no claim":             {want: remembered},
+		"an earlier release's": {claims: map[string]claim{testLink: {Devices: listed}}, want: remembered},
+		"an old snapshot's":    {claims: map[string]claim{testLink: {Devices: listed, Since: []int64{1000}}}, want: remembered},
+		"begun anew": {
+			claims:    map[string]claim{testLink: {Devices: listed, Since: []int64{8000}}},
+			want:      8000,
+			downtimes: 1,
+		},
 		"from a wrong clock":    {claims: map[string]claim{testLink: {Devices: listed, Since: []int64{1e12}}}, want: remembered},
 		"removed by its holder": {claims: map[string]claim{testLink: {}}, want: time.Time{}.UnixMilli()},
 	}
