@@ -16,5 +16,7 @@
 // recorder.go stores those outages, and those for the slots of a lost store, which tenure.go lets it find.
 // remembered.go has what outlasts a wiped etcd.
 //
+// A pin (pins.go), or a member that cannot reach a link (reach.go), overrides the even shares.
+//
 // The engine uses [Owner] for a running agent, and [Offline] for a command.
 package fleet
