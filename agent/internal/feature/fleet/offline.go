@@ -124,7 +124,8 @@ func Forget(fleet *config.Fleet, site, member string) error {
 		if i < 0 {
 			return fmt.Errorf("the fleet has no member %q; `rollcall status` lists them", member)
 		}
-		if peers[i].Links > 0 && !peers[i].Alive {
+		// A running member takes the links at once, but for those that are pinned or have left the pipeline.
+		if peers[i].Links > 0 && len(v.alive) == 0 {
 			return fmt.Errorf("no other member has taken the links of %s yet; start one first", member)
 		}
 

@@ -82,7 +82,11 @@ func TestFromWhenAPinnedLinksSlotsAreMissing(t *testing.T) {
 		{name: "its member has died", claims: map[string]claim{"a:port": {Holder: "a", From: at(10), Devices: device}}, want: 70},
 		{name: "it has stopped", claims: map[string]claim{"a:port": {Holder: "a", From: at(80), Released: true, Devices: device}}, want: 80},
 		{name: "it has never run", want: 40},
-		{name: "the pin has changed", claims: map[string]claim{"b:port": {Holder: "b", From: at(30), Released: true, Devices: device}}, want: 30},
+		{
+			name:   "the pin has changed",
+			claims: map[string]claim{"b:port": {Holder: "b", From: at(30), Released: true, Devices: device}},
+			want:   30,
+		},
 		{name: "the old member still polls", claims: map[string]claim{"b:port": {Holder: "b", From: at(30), Devices: device}}},
 		{name: "it polls without etcd", claims: map[string]claim{"a:port": {Holder: "a", From: at(10), Devices: device}}, isPolled: true},
 	}

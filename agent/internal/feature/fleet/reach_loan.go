@@ -141,7 +141,8 @@ func (l lender) lend(ctx context.Context, key batchKey, batch []loan) {
 	}
 	request := probeRequest{Inputs: l.topology.inputs, StartWithin: plan.startWithin, Timeout: plan.timeout}
 	for _, lent := range batch {
-		if source := lent.device.Source; l.member.pulses.mayPoll(lent.link) {
+		source := lent.device.Source
+		if l.member.pulses.mayPoll(lent.link) {
 			request.Devices = append(request.Devices, probedDevice{Link: lent.link, Device: deviceHash(source.Input, source.Device)})
 		}
 	}
@@ -151,7 +152,8 @@ func (l lender) lend(ctx context.Context, key batchKey, batch []loan) {
 	for _, lent := range batch {
 		lent.there = outcomes[lent.link]
 	}
-	if mayHaveTimedOut := time.Since(began) >= plan.timeout; mayHaveTimedOut {
+	// After a quicker call, no poll can have timed out.
+	if time.Since(began) >= plan.timeout {
 		time.Sleep(plan.quietAfter)
 	}
 }

@@ -22,7 +22,8 @@ const (
 	// A link is taken for dead once the pause between its probes has grown to deadProbeDelay.
 	deadProbeDelay = 4 * time.Minute
 	// A link that comes and goes by itself can fail here and answer elsewhere by chance. So each of its recoveries, up to
-	// maxRecoveries, doubles the wait and calls for one more proof. They count until it has had none for recoveryMemory.
+	// maxRecoveries, calls for one more proof, and each that comes late enough for a probe also doubles the wait. They
+	// count until it has had none for recoveryMemory.
 	maxRecoveries  = 4
 	recoveryMemory = time.Hour
 )
@@ -34,8 +35,8 @@ type silence struct {
 	// since is the time of the first failure after the link's last answer, or zero.
 	since time.Time
 
-	recoveries  int
-	recoveredAt time.Time
+	recoveries, lateRecoveries int
+	recoveredAt                time.Time
 
 	// attempts counts the probes of this silence that no other member got an answer to, and proofs those in a row that
 	// another did, while this one then did not.
@@ -58,7 +59,11 @@ func (s *silence) dueAt(contents *linkContents) time.Time {
 	if !s.nextProbe.IsZero() {
 		return s.nextProbe
 	}
-	return s.since.Add(min(silentSlots*contents.interval, maxSilence) << s.recoveries)
+	return s.since.Add(firstWait(contents) << s.lateRecoveries)
+}
+
+func firstWait(contents *linkContents) time.Duration {
+	return min(silentSlots*contents.interval, maxSilence)
 }
 
 // end notes that an answer has come through the link.
@@ -66,8 +71,11 @@ func (s *silence) end(contents *linkContents, now time.Time) {
 	if s.isTotal(contents) {
 		s.recoveries = min(s.recoveries+1, maxRecoveries)
 		s.recoveredAt = now
+		if now.Sub(s.since) >= firstWait(contents) {
+			s.lateRecoveries = min(s.lateRecoveries+1, maxRecoveries)
+		}
 	}
-	*s = silence{failing: s.failing, recoveries: s.recoveries, recoveredAt: s.recoveredAt}
+	*s = silence{failing: s.failing, recoveries: s.recoveries, lateRecoveries: s.lateRecoveries, recoveredAt: s.recoveredAt}
 }
 
 // nextProbeOf chooses the member and the device for a link's next probe. The members take turns, and a link starts with
@@ -141,6 +149,7 @@ func (all *silences) prune(t *topology, isPolled func(link string) bool, now tim
 		maps.DeleteFunc(s.failing, func(source *sdk.Source, _ time.Time) bool { return t.linkOf[source] != link })
 		if now.Sub(s.recoveredAt) >= recoveryMemory {
 			s.recoveries = 0
+			s.lateRecoveries = 0
 		}
 		isWell := len(s.failing) == 0 && s.recoveries == 0
 		return isWell || !t.has(link) || t.pins[link] != "" || !isPolled(link)

@@ -109,12 +109,13 @@ func TestALinkMovesOnlyIfAnotherMemberAloneGetsAnAnswer(t *testing.T) {
 func TestALinkThatComesAndGoesNeedsMoreProofs(t *testing.T) {
 	w := newWatchedLinks()
 	w.add("link", time.Second, ownership.Pin{})
-	for range 2 {
+	for _, lasts := range []time.Duration{time.Second, time.Minute} {
 		w.poll(sdk.BadTimeout)
+		w.now = w.now.Add(lasts)
 		w.poll(sdk.Good)
 	}
 	w.poll(sdk.BadTimeout)
-	if _, wait := w.nextProbe(); wait != 8*time.Second {
+	if _, wait := w.nextProbe(); wait != 4*time.Second {
 		t.Errorf("it waits %v", wait)
 	}
 	var moves []bool

@@ -29,7 +29,8 @@ func readPin(c checker, values map[string]any, inherited string) string {
 		return ""
 	}
 	if !c.doc.hasSection("fleet") {
-		c.refuseKey(memberKey, "it names a member of a fleet, but the pipeline has no [fleet] table; to poll from this machine, remove the key")
+		c.refuseKey(memberKey, "it names a member of a fleet, but the pipeline has no [fleet] table; "+
+			"to poll from this machine, remove the key")
 		return ""
 	}
 	if err := naming.Check(member); err != nil {
