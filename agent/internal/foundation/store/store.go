@@ -149,8 +149,8 @@ func (s *Store) OpenFile(schema *sqlite.Schema) (*File, error) {
 	return file, err
 }
 
-// Folder returns what the store's parts share. It is for package copies, which shares the disk with them.
-func (s *Store) Folder() *seglog.Folder { return s.folder }
+// FolderOf returns what a store's parts share. It is for package copies, which shares the disk with them.
+func FolderOf(s *Store) *seglog.Folder { return s.folder }
 
 // Ends returns the position after each series' last record, and a channel that is closed when there are more.
 func (s *Store) Ends() (Positions, <-chan struct{}) { return s.folder.Catalog.Ends() }

@@ -45,7 +45,7 @@ type Set struct {
 
 // Open opens the copies beside a store. A copy that is damaged is listed as such, and is no error.
 func Open(own *store.Store, o Options) (*Set, error) {
-	folder := own.Folder()
+	folder := store.FolderOf(own)
 	s := &Set{
 		folder:    folder,
 		summaries: o.Summaries,

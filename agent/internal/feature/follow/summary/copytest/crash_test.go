@@ -200,6 +200,30 @@ func TestTheLastCopyOutlivesDamageToItsOldReadings(t *testing.T) {
 	}
 }
 
+func TestAnAgentThatIsStartedOnADamagedCopyRepairsItForAMerge(t *testing.T) {
+	origin, keeper := newPair(t)
+	id := origin.id()
+	garble(t, filepath.Join(keeper.copyDir(id), "summaries.db"))
+	if err := keeper.set.Verify(id); !errors.Is(err, copies.ErrDamaged) {
+		t.Fatalf("verify gives %v", err)
+	}
+	keeper.stop()
+	repairer := stoppedMember(t, "origin")
+	repairer.now = origin.now
+	repairer.restore(keeper.copyDir(id))
+	repairer.start()
+	repairer.stop()
+
+	keeper.start()
+	folder := openFolder(t, repairer.dir)
+	keeper.pull(folder.Info().Store, folder)
+	want := historyOf(t, origin.dir)
+	got := historyOf(t, keeper.copyDir(folder.Info().Store))
+	if !slices.Equal(got.Summaries, want.Summaries) || !slices.Equal(got.Corrections, want.Corrections) {
+		t.Errorf("the repaired copy has %+v, want %+v", got, want)
+	}
+}
+
 // childVariable makes the test's binary a member that copies folders until it is killed.
 const childVariable = "ROLLCALL_TEST_COPY_FOLDERS"
 
@@ -250,7 +274,8 @@ func TestAKillAtAnyMomentLeavesAWholeCopyOrNone(t *testing.T) {
 // killChild kills a child a while after it has begun with one of its sources, and reports whether it had a copy by then.
 func killChild(t *testing.T, folders []string, source int, delay time.Duration) (hadCopy bool) {
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	child.Env = append(os.Environ(), childVariable+"="+strings.Join(folders, string(os.PathListSeparator)), "TMPDIR="+t.TempDir())
+	list := strings.Join(folders, string(os.PathListSeparator))
+	child.Env = append(os.Environ(), childVariable+"="+list, "TMPDIR="+t.TempDir())
 	out, err := child.StdoutPipe()
 	must(t, err)
 	_, err = child.StdinPipe()

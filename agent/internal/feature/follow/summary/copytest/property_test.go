@@ -161,7 +161,7 @@ func (w *world) restartKeeper() {
 	w.keeper.start()
 }
 
-func (w *world) runShortOfSpace() { w.keeper.store.Folder().TrimCopies(true) }
+func (w *world) runShortOfSpace() { store.FolderOf(w.keeper.store).TrimCopies(true) }
 
 func (w *world) transferSome() { w.transferFrom(w.origin.set) }
 

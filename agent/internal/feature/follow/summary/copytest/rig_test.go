@@ -220,7 +220,7 @@ func (m *member) trim() {
 	must(m.t, m.store.Readings.Rotate())
 	must(m.t, m.summaries.Update())
 	m.deliver()
-	folder := m.store.Folder()
+	folder := store.FolderOf(m.store)
 	for _, candidate := range folder.Trimmer.Candidates(store.Readings, nil) {
 		must(m.t, folder.Trimmer.Remove(candidate.Entry))
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -134,7 +135,7 @@ func TestARevisionIsSummedUpBeforeTheReadingsAroundItGo(t *testing.T) {
 		}
 
 		keeper.budget = 0
-		keeper.store.Folder().TrimCopies(true)
+		store.FolderOf(keeper.store).TrimCopies(true)
 		must(t, keeper.set.Maintain(t.Context()))
 		expectSame(t, origin.dir, keeper.copyDir(origin.id()))
 		if wholeFrom(t, keeper.copyDir(origin.id())).IsZero() {
@@ -245,17 +246,4 @@ func TestACopyLeavesTheLastFreeSpaceToItsMember(t *testing.T) {
 		t.Errorf("the copy did not simply go on: %+v", result)
 	}
 	expectSame(t, origin.dir, keeper.copyDir(origin.id()))
-}
-
-func TestAnAgentCanBeStartedOnACopy(t *testing.T) {
-	origin, keeper := newPair(t)
-	keeper.stop()
-	heir := stoppedMember(t, "origin", origin.sources...)
-	heir.dir = keeper.copyDir(origin.id())
-	heir.now = origin.now
-	heir.start()
-	if heir.id() == origin.id() || len(heir.store.Losses()) > 0 {
-		t.Errorf("the new store is %s, and has lost %+v", heir.id(), heir.store.Losses())
-	}
-	expectSame(t, origin.dir, heir.dir)
 }
