@@ -73,8 +73,9 @@ func TestTheLinksOfAMemberCutFromItsDevicesMoveAndComeBack(t *testing.T) {
 	movedAt := f.NextSlot()
 	t.Logf("the links had moved %v after the cut", time.Since(cutAt).Round(time.Second))
 	awaitAlertsInStatus(t, b, "member_cut_off a")
-	if events := a.Do("events").Stdout; strings.Contains(events, "is now watched by another") {
-		t.Errorf("an alert has resolved without saying that the member was at fault:\n%s", events)
+	events := a.Do("events", "--json").Stdout
+	if strings.Contains(events, "is down") && !strings.Contains(events, "is not at fault: the member a cannot reach it") {
+		t.Errorf("the devices' alerts have not resolved with the member as the reason:\n%s", events)
 	}
 
 	// A restart does not bring the links back, and neither the offers to a nor its return cost a slot.

@@ -127,9 +127,18 @@ func (l lender) gather(first loan, granted <-chan loan) map[batchKey][]loan {
 
 // lend closes some links, has one member probe them, and returns them to the poller.
 func (l lender) lend(ctx context.Context, key batchKey, batch []loan) {
-	var devices []*ownership.Device
 	for _, lent := range batch {
 		defer close(lent.returned)
+	}
+	// Closing a link makes its plugin forget the answers that it is owed, and a working bus has no time to wait them out.
+	batch = slices.DeleteFunc(batch, func(lent loan) bool {
+		return key.exclusive && !l.isUrgent && !l.member.reach.silences.isSettled(lent.link, l.topology.links[lent.link], time.Now())
+	})
+	if len(batch) == 0 {
+		return
+	}
+	var devices []*ownership.Device
+	for _, lent := range batch {
 		devices = append(devices, l.topology.links[lent.link].settings...)
 	}
 	disconnect(devices)

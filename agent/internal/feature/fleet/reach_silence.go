@@ -26,6 +26,8 @@ const (
 	// count until it has had none for recoveryMemory.
 	maxRecoveries  = 4
 	recoveryMemory = time.Hour
+	// lateAnswerTime is how long after a failed poll a gateway may still pass its answer on.
+	lateAnswerTime = 30 * time.Second
 )
 
 // silence is what a member knows of one of its links on which a poll has lately failed.
@@ -224,6 +226,14 @@ func (all *silences) answeringDevice(link string, contents *linkContents) *owner
 		return nil
 	}
 	return contents.settings[i]
+}
+
+// isSettled reports whether a link has been answering for so long that no late answer to an earlier poll is to come.
+func (all *silences) isSettled(link string, contents *linkContents, now time.Time) bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	s := all.byLink[link]
+	return s == nil || !s.isTotal(contents) && now.Sub(s.recoveredAt) >= lateAnswerTime
 }
 
 // deadLinks returns up to maxProbes of the links that no member has had an answer from for minutes.

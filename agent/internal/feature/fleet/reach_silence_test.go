@@ -218,3 +218,17 @@ func TestHowTheTimeOfALoanIsDivided(t *testing.T) {
 		}
 	}
 }
+
+func TestALinkIsSettledOnlyWhenNoLateAnswerIsToCome(t *testing.T) {
+	w := newWatchedLinks()
+	w.add("link", time.Second, ownership.Pin{})
+	var settled []bool
+	for _, quality := range []sdk.Quality{sdk.Good, sdk.BadTimeout, sdk.Good, sdk.Good} {
+		w.now = w.now.Add(lateAnswerTime)
+		w.poll(quality)
+		settled = append(settled, w.isSettled("link", w.top.links["link"], w.now))
+	}
+	if !slices.Equal(settled, []bool{true, false, false, true}) {
+		t.Errorf("it is settled: %v", settled)
+	}
+}
