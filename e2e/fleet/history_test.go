@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/testing/fleetrig"
 	"github.com/rollcall-agent/rollcall/internal/testing/relay"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 // storeCopies is an entry of `fleet.stores` in a status.
@@ -60,13 +61,17 @@ type billedPeriod struct {
 	consumption map[string]float64
 }
 
-// pollForAWhile then cuts every member from the meters, so that no later reading adds to their consumption.
-func pollForAWhile(f *fleetrig.Fleet) billedPeriod {
+// pollForAWhile then has the meters fail, so that no later reading adds to their consumption.
+func pollForAWhile(t *testing.T, f *fleetrig.Fleet) billedPeriod {
+	t.Helper()
+	const deviceFailure = 4
 	p := billedPeriod{from: f.NextSlot()}
 	p.to = f.AwaitSlots(4)
 	f.AwaitSlots(1)
-	for _, m := range f.Members {
-		m.CutFromDevices(relay.Refused)
+	for _, meter := range f.Meters {
+		if err := meter.Device.Set(plant.Exception(deviceFailure)); err != nil {
+			t.Fatal(err)
+		}
 	}
 	f.AwaitSlots(2)
 	return p
@@ -111,7 +116,7 @@ func TestAMemberReturnsWithAnEmptyDisk(t *testing.T) {
 	f.Start()
 	a := f.Members[0]
 	b := f.Members[1]
-	period := pollForAWhile(f)
+	period := pollForAWhile(t, f)
 	period.bill(t, f, a)
 	awaitCopies(t, b)
 
@@ -133,7 +138,7 @@ func TestAMemberIsRetiredWithFleetForget(t *testing.T) {
 	f.Start()
 	a := f.Members[0]
 	c := f.Members[2]
-	period := pollForAWhile(f)
+	period := pollForAWhile(t, f)
 	period.bill(t, f, a)
 	awaitCopies(t, f.Members...)
 	requireOutput(t, a, []string{"fleet", "forget", "c"}, 1, "c is running")
@@ -169,7 +174,7 @@ func TestAMergeMendsWhatWasNeverCopied(t *testing.T) {
 	// Nothing of this period reaches a.
 	a.CutCallsTo(b, relay.Refused)
 	b.CutCallsTo(a, relay.Refused)
-	period := pollForAWhile(f)
+	period := pollForAWhile(t, f)
 	requireOutput(t, a, []string{"fleet", "merge", b.DataDir()}, 2, "an agent is running")
 	a.AwaitLogAfter("took links", b.Stop)
 
@@ -188,7 +193,7 @@ func TestAMergeMendsWhatWasNeverCopied(t *testing.T) {
 	backup := filepath.Join(t.TempDir(), "backup")
 	requireOutput(t, b, []string{"backup", backup}, 0)
 	a.Stop()
-	requireOutput(t, a, []string{"fleet", "merge", "--json", backup}, 0, `"added": true`)
+	requireOutput(t, a, []string{"fleet", "merge", "--json", backup}, 0, `"added":true`)
 	period.requireUnchanged(t, f, a)
 
 	// An agent that was never in the fleet takes its whole history over.

@@ -256,6 +256,6 @@ func (f *formerBacklogs) logSent(own KeeperState, output string, total deliver.R
 	}
 	if mayLackSome {
 		log.Warn("the copy of a former store may lack a part of its backlog; " +
-			"if its data folder still exists, give it to `rollcall fleet merge`")
+			"if its data folder still exists, start the member once more to deliver the rest")
 	}
 }

@@ -145,3 +145,19 @@ func TestWhatAMergeRefuses(t *testing.T) {
 		t.Errorf("a now keeps %v", held)
 	}
 }
+
+func TestAMergeCountsWhatWasNotDelivered(t *testing.T) {
+	f := newTestFleet(t)
+	a := f.add("a")
+	_, err := a.store.SetOutputs([]store.OutputSpec{{Name: "db", Series: []store.Series{store.Readings}}})
+	must(t, err)
+	a.record()
+	a.record()
+	f.leave(a)
+
+	merged, err := f.add("b").merge(a.dir)
+	must(t, err)
+	if diff := cmp.Diff(map[string]int64{"db": 2}, merged[0].Backlogs); diff != "" {
+		t.Error(diff)
+	}
+}

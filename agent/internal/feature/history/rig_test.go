@@ -145,11 +145,9 @@ func (m *testMember) record() {
 
 func (m *testMember) own() copies.Info { return m.options.Copies.Own() }
 
-// keeps reports whether the member's folder has a copy with all of some records.
+// keeps reports whether the member has a copy with all of some records.
 func (m *testMember) keeps(records copies.Info) bool {
-	held, err := copies.List(m.dir)
-	must(m.fleet.t, err)
-	info, ok := findCopy(held, records.Store)
+	info, ok := findCopy(m.options.Copies.List(), records.Store)
 	return ok && info.Compare(records) >= 0
 }
 
