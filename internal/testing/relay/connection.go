@@ -13,21 +13,35 @@ const bufferSize = 32 << 10
 type connection struct {
 	relay  *Relay
 	client net.Conn
-	// caller returns the working folder of the client's program, or "" if that has ended.
-	caller func() string
 	// broken is set once the connection has been cut. Nothing passes from then on.
 	broken atomic.Bool
 
 	// ctx ends when the connection is closed.
 	ctx   context.Context
 	close context.CancelFunc
+
+	mu sync.Mutex
+	// folders has the answers of isFrom, which takes milliseconds.
+	folders map[string]bool
 }
 
 func newConnection(r *Relay, client net.Conn) *connection {
-	c := &connection{relay: r, client: client}
-	c.caller = sync.OnceValue(func() string { return folderOf(client.RemoteAddr(), client.LocalAddr()) })
+	c := &connection{relay: r, client: client, folders: map[string]bool{}}
 	c.ctx, c.close = context.WithCancel(context.Background())
 	return c
+}
+
+// isFrom reports whether the client's program works in a folder.
+func (c *connection) isFrom(folder string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	isFrom, known := c.folders[folder]
+	if !known {
+		socket := socketName(c.client.RemoteAddr().(*net.TCPAddr), c.client.LocalAddr().(*net.TCPAddr))
+		isFrom = socket != "" && hasSocket(folder, socket)
+		c.folders[folder] = isFrom
+	}
+	return isFrom
 }
 
 // isCut applies the relay's cuts to the connection, and reports whether it is broken.

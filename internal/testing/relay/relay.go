@@ -5,6 +5,7 @@
 package relay
 
 import (
+	"maps"
 	"net"
 	"sync"
 )
@@ -67,7 +68,7 @@ func (r *Relay) Heal(folder string) {
 	}
 
 	for _, c := range r.openConnections() {
-		if c.broken.Load() && c.caller() == folder {
+		if c.broken.Load() && c.isFrom(folder) {
 			c.close()
 		}
 	}
@@ -130,18 +131,16 @@ func (r *Relay) openConnections() []*connection {
 	return open
 }
 
-// cutFor returns 0 for a connection that gets through. It looks the caller up only if somebody is cut off, since that
-// takes milliseconds.
+// cutFor returns 0 for a connection that gets through.
 func (r *Relay) cutFor(c *connection) Cut {
 	r.mu.Lock()
-	anyCut := len(r.cuts) > 0
+	cuts := maps.Clone(r.cuts)
 	r.mu.Unlock()
-	if !anyCut {
-		return 0
-	}
 
-	folder := c.caller()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.cuts[folder]
+	for folder, how := range cuts {
+		if c.isFrom(folder) {
+			return how
+		}
+	}
+	return 0
 }
