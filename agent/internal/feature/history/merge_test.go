@@ -1,6 +1,7 @@
 package history
 
 import (
+	"archive/zip"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -159,5 +160,31 @@ func TestAMergeCountsWhatWasNotDelivered(t *testing.T) {
 	must(t, err)
 	if diff := cmp.Diff(map[string]int64{"db": 2}, merged[0].Backlogs); diff != "" {
 		t.Error(diff)
+	}
+}
+
+// The release's store was left by a crash, with write-ahead logs and with a backlog for the output "away".
+func TestAMergeTakesAStoreOfTheRelease(t *testing.T) {
+	f := newTestFleet(t)
+	archive, err := zip.OpenReader("../../../../e2e/testdata/store-format-1.zip")
+	must(t, err)
+	defer archive.Close()
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, archive))
+	before := fingerprint(t, dir)
+
+	request := MergeRequest{
+		Dir:       filepath.Join(dir, "data"),
+		Site:      "sim",
+		Summaries: summary.ForCopies,
+		Report:    func(int64, int64) {},
+	}
+	merged, err := f.add("a").Merge(t.Context(), request)
+	must(t, err)
+	if len(merged) != 1 || !merged[0].Added || merged[0].Backlogs["away"] == 0 {
+		t.Errorf("the merge gives %+v", merged)
+	}
+	if diff := cmp.Diff(before, fingerprint(t, dir)); diff != "" {
+		t.Errorf("the folder has changed:\n%s", diff)
 	}
 }
