@@ -211,6 +211,23 @@ func TestAReleasedMemberGivesItsOwnPart(t *testing.T) {
 	expectFigures([]*testAgent{a}, "m", 30, "30 of 30, 300")
 }
 
+func TestEveryMemberGivesTheSameReasonForASlotThatTwoHaveMissed(t *testing.T) {
+	m := hourlyMeter("m", someKWh)
+	members := []*testAgent{newTestAgent(t, "a", m), newTestAgent(t, "b", m)}
+	joinMembers(members...)
+	for _, member := range members {
+		outage := &sdk.Outage{Source: m, From: hourOf(0), To: hourOf(5), Quality: sdk.BadOutOfService, Reason: member.name}
+		must(t, member.folder.Store.Readings.Append([]sdk.Record{outage}))
+	}
+	for _, member := range members {
+		found, err := member.site().Gaps(t.Context(), Query{})
+		must(t, err)
+		if gap := found.Devices[0].Gaps[0]; gap.Reason != "a" || gap.Slots != 5 {
+			t.Errorf("%s has the gap %+v", member.name, gap)
+		}
+	}
+}
+
 func TestACopysRollMakesNoOutage(t *testing.T) {
 	a, b, c := polledInTurn(t)
 	a.copyStoreOf(c)

@@ -109,7 +109,8 @@ func dropEnded(stretches []Stretch, by time.Time) []Stretch {
 // betterOf merges two stretches that cover the same time, and gives each point the better quality. If their schedules
 // differ they have no slot in common, and the stretch with the better quality is used whole.
 func betterOf(a, b Stretch) Stretch {
-	if a.Quality.WorseThan(b.Quality) {
+	// The reasons break a tie, so that the result does not depend on whose store comes first.
+	if a.Quality.WorseThan(b.Quality) || a.Quality == b.Quality && b.Reason < a.Reason {
 		a, b = b, a
 	}
 	if b.Joined && b.From.Equal(a.From) {

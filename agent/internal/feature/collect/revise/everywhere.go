@@ -61,7 +61,7 @@ func (r *Reviser) LastGoodReading(source *sdk.Source, point int, before time.Tim
 	if len(windows) > 0 {
 		slot = windows[0].From
 	}
-	runs, err := r.goodRunsElsewhere(source, point, slot, before)
+	runs, err := goodRunsElsewhere(r, source, point, slot, before)
 	if err != nil || len(windows)+len(runs) == 0 {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (r *Reviser) NextGoodReading(source *sdk.Source, point int, from time.Time)
 	if len(windows) > 0 {
 		slot = windows[0].From
 	}
-	runs, err := r.goodRunsElsewhere(source, point, from, slot.Add(time.Nanosecond))
+	runs, err := goodRunsElsewhere(r, source, point, from, slot.Add(time.Nanosecond))
 	if err != nil || len(windows)+len(runs) == 0 {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func (r *Reviser) NextGoodReading(source *sdk.Source, point int, from time.Time)
 	return r.readingAt(ledger.KeyOf(source), slot, len(runs) > 0)
 }
 
-func (r *Reviser) goodRunsElsewhere(source *sdk.Source, point int, from, to time.Time) ([]ledger.Run, error) {
+func goodRunsElsewhere(r *Reviser, source *sdk.Source, point int, from, to time.Time) ([]ledger.Run, error) {
 	runs, err := r.RunsElsewhere(ledger.KeyOf(source), from, to)
 	return slices.DeleteFunc(runs, func(run ledger.Run) bool { return !isGoodIn(run, source)(point) }), err
 }
