@@ -58,7 +58,7 @@ function copyState(copy) {
 export function copiesCard(fleet) {
   const rows = fleet.stores.flatMap((store) => (store.copies.length > 0 ? store.copies : [undefined]).map((copy) => ({ store, copy })));
   return card(t("Copies of the history"), table(rows, [
-    [t("Store of"), ({ store }) => [h("b", { title: store.store }, store.member || unknown), store.former && [" ", h("small", {}, t("former store"))]]],
+    [t("Store of"), ({ store }) => [h("b", { title: store.store }, store.member || unknown), " ", store.former && h("small", {}, t("former store"))]],
     [t("Copy on"), ({ copy }) => copy?.member ?? unknown],
     [t("Up to"), ({ copy }) => (copy?.through ? when(copy.through) : unknown)],
     [t("Behind"), ({ copy }) => (copy?.through ? duration(Math.round(copy.behind_seconds)) : unknown), "number"],
