@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/history"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
@@ -22,7 +23,7 @@ var (
 	// PeerCopyState says which stores this member has, and how far.
 	PeerCopyState = NewHandler(peerCall(history.CallState, NeedsAgent), onKeeper(copyState))
 	// PeerCopyPiece returns the next piece of a store for a peer's copy.
-	PeerCopyPiece = NewHandler(peerCall(history.CallPiece, NeedsAgent), onKeeper((*history.Keeper).Piece))
+	PeerCopyPiece = NewHandler(peerCall(history.CallPiece, NeedsAgent), onKeeper(copyPiece))
 	// PeerCatchUp takes the end of the store of a peer that is stopping.
 	PeerCatchUp = NewHandler(peerCall(history.CallCatchUp, NeedsAgent), onKeeper(catchUp))
 )
@@ -52,7 +53,7 @@ func (t Table) StoppingEndpoint(s *Service) api.Endpoint {
 
 // onKeeper makes a handler of a function that needs a running member.
 func onKeeper[Request, Result any](
-	answer func(*history.Keeper, context.Context, Request) (Result, error),
+	answer func(context.Context, *history.Keeper, Request) (Result, error),
 ) Func[Request, Result] {
 	return func(ctx context.Context, s *Service, request Request, _ api.Progress) (Result, error) {
 		keeper := s.agent.Keeper()
@@ -60,15 +61,19 @@ func onKeeper[Request, Result any](
 			var none Result
 			return none, api.ErrNotRunning
 		}
-		return answer(keeper, ctx, request)
+		return answer(ctx, keeper, request)
 	}
 }
 
-func copyState(keeper *history.Keeper, _ context.Context, request history.StateRequest) (history.State, error) {
+func copyState(_ context.Context, keeper *history.Keeper, request history.StateRequest) (history.State, error) {
 	return keeper.State(request), nil
 }
 
-func catchUp(keeper *history.Keeper, ctx context.Context, request history.CatchUpRequest) (struct{}, error) {
+func copyPiece(ctx context.Context, keeper *history.Keeper, request copies.Request) (copies.Piece, error) {
+	return keeper.Piece(ctx, request)
+}
+
+func catchUp(ctx context.Context, keeper *history.Keeper, request history.CatchUpRequest) (struct{}, error) {
 	return struct{}{}, keeper.CatchUp(ctx, request)
 }
 
