@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 )
 
-// callName finds the name in the body of a call between members.
-var callName = regexp.MustCompile(`"name":"([^"]*)","question"`)
+// callName finds the name in the body of a call between members. That of a pulse is inside a call named "owner".
+var callName = regexp.MustCompile(`"name":"(?:owner","question":\{"name":")?([^"]*)","question"`)
 
 // callCounter counts the bytes of the calls between members in both directions, with those of HTTP and TLS.
 type callCounter struct {

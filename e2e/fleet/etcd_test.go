@@ -191,6 +191,14 @@ func testNodeFault(t *testing.T, fault func(*fleetrig.Fleet, int) error, isLeade
 		t.Error("a member has had to join again")
 	}
 
+	// A frozen leader of etcd 3.4 may revoke all leases as it wakes, which must cost no slot either.
+	if process := f.Etcd.Nodes[node].Process(); process != nil && isLeader {
+		if err := process.Signal(syscall.SIGCONT); err != nil {
+			t.Fatal(err)
+		}
+		f.AwaitSlots(3)
+	}
+
 	// The members still see each other's writes, and a command on a stopped one finds a node that works.
 	b.Stop()
 	f.AwaitEvenShares(a)
