@@ -199,10 +199,11 @@ func testNodeFault(t *testing.T, fault func(*fleetrig.Fleet, int) error, isLeade
 		f.AwaitSlots(3)
 	}
 
+	f.RequireAllGood(a, from, f.AwaitSlots(1))
+
 	// The members still see each other's writes, and a command on a stopped one finds a node that works.
 	b.Stop()
 	f.AwaitEvenShares(a)
-	f.RequireAllGood(a, from, f.AwaitSlots(1))
 	if result := b.Do("read", "--device", f.Meters[0].Name); result.Status != 0 {
 		t.Errorf("read on the stopped member: %+v", result)
 	}
