@@ -116,6 +116,7 @@ func TestAMemberWithoutPulsesIsHeardAndGetsNoToken(t *testing.T) {
 			contact: func() contact { return contact{} },
 			token:   func() string { return token },
 			local:   &fakeAgent{top: exclusiveLinks(1)},
+			alerts:  &fakeAgent{},
 			tenures: newTenures(),
 			now:     time.Now,
 			log:     quiet,
