@@ -252,7 +252,7 @@ func (r *Reader) Ledger(use func(*ledger.Ledger) error) error {
 	return r.files.ReadFile(ledger.Schema, func(db *sql.DB) error {
 		var err error
 		for range maxLedgerAttempts {
-			err = r.useSnapshot(db, use)
+			err = useSnapshot(r, db, use)
 			if !errors.Is(err, ledger.ErrMissing) {
 				break
 			}
@@ -261,7 +261,7 @@ func (r *Reader) Ledger(use func(*ledger.Ledger) error) error {
 	})
 }
 
-func (r *Reader) useSnapshot(db *sql.DB, use func(*ledger.Ledger) error) error {
+func useSnapshot(r *Reader, db *sql.DB, use func(*ledger.Ledger) error) error {
 	l, saved, _, err := r.loadLedger(db)
 	if err != nil {
 		return err

@@ -24,12 +24,12 @@ func (r *Reader) Unsummarized() []ledger.Period {
 
 // WholeFrom returns the zero time if the store has removed or lost none of the records that a
 // query selects. Otherwise it returns the time from which it has them all, which can be after the period.
-func (r *Reader) WholeFrom(q Query) (time.Time, error) { return r.wholeFrom(q, true) }
+func (r *Reader) WholeFrom(q Query) (time.Time, error) { return wholeFrom(r, q, true) }
 
 // KeptFrom is [Reader.WholeFrom] without the slots that are an outage of lost data, which another store may have filled.
-func (r *Reader) KeptFrom(q Query) (time.Time, error) { return r.wholeFrom(q, false) }
+func (r *Reader) KeptFrom(q Query) (time.Time, error) { return wholeFrom(r, q, false) }
 
-func (r *Reader) wholeFrom(q Query, withLost bool) (time.Time, error) {
+func wholeFrom(r *Reader, q Query, withLost bool) (time.Time, error) {
 	var spans []catalog.Span
 	hasLosses := false
 	r.files.Refresh()
@@ -52,7 +52,7 @@ func (r *Reader) wholeFrom(q Query, withLost bool) (time.Time, error) {
 			}
 		}
 		for _, span := range spans {
-			removed, err := r.removedWithin(l, span, q)
+			removed, err := removedWithin(r, l, span, q)
 			if err != nil {
 				return err
 			}
@@ -152,7 +152,7 @@ func isUnknownToLedger(l *ledger.Ledger, span catalog.Span) (bool, error) {
 
 // removedWithin returns the periods in a span, from the query's start on,
 // whose records the ledger knows and the segments lack.
-func (r *Reader) removedWithin(l *ledger.Ledger, span catalog.Span, q Query) ([]ledger.Period, error) {
+func removedWithin(r *Reader, l *ledger.Ledger, span catalog.Span, q Query) ([]ledger.Period, error) {
 	from, to := span.Period()
 	if q.From.After(from) {
 		from = q.From
