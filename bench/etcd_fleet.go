@@ -145,8 +145,9 @@ func (f *benchFleet) settle() error {
 			time.Sleep(quietTime)
 			return nil
 		})
-		if err != nil || counts.writes == 0 && f.hasEvenShares() {
-			return err
+		// While many members start, etcd may be too busy to give its counts.
+		if err == nil && counts.writes == 0 && f.hasEvenShares() {
+			return nil
 		}
 	}
 	return fmt.Errorf("the members have not shared the links evenly:\n%s", f.sites[0].Log())

@@ -124,23 +124,22 @@ func requireSummary(t *testing.T, fields map[string]any, want string) {
 }
 
 // nodeFaults are the ways in which one node of three can fail.
-var nodeFaults = map[string]func(f *fleetrig.Fleet, node int) error{
-	"without quorum": func(f *fleetrig.Fleet, node int) error {
+var nodeFaults = map[string]func(t *testing.T, f *fleetrig.Fleet, node int){
+	"without quorum": func(_ *testing.T, f *fleetrig.Fleet, node int) {
 		f.Etcd.Isolate(node)
-		return nil
 	},
-	"frozen": func(f *fleetrig.Fleet, node int) error {
-		return f.Etcd.Nodes[node].Process().Signal(syscall.SIGSTOP)
+	"frozen": func(t *testing.T, f *fleetrig.Fleet, node int) {
+		if err := f.Etcd.Nodes[node].Process().Signal(syscall.SIGSTOP); err != nil {
+			t.Fatal(err)
+		}
 	},
-	"killed": func(f *fleetrig.Fleet, node int) error {
+	"killed": func(_ *testing.T, f *fleetrig.Fleet, node int) {
 		f.Etcd.Nodes[node].Stop()
-		return nil
 	},
-	"black-holed": func(f *fleetrig.Fleet, node int) error {
+	"black-holed": func(_ *testing.T, f *fleetrig.Fleet, node int) {
 		for _, m := range f.Members {
 			m.CutFromEtcdNode(node, relay.Silent)
 		}
-		return nil
 	},
 }
 
@@ -163,7 +162,7 @@ func TestMembersStayWhenTheirNodeOfEtcdFails(t *testing.T) {
 	}
 }
 
-func testNodeFault(t *testing.T, fault func(*fleetrig.Fleet, int) error, isLeader bool) {
+func testNodeFault(t *testing.T, fault func(*testing.T, *fleetrig.Fleet, int), isLeader bool) {
 	f := newFleetWithPassword(t, 2)
 	startQuietly(t, f)
 	a := f.Members[0]
@@ -178,9 +177,7 @@ func testNodeFault(t *testing.T, fault func(*fleetrig.Fleet, int) error, isLeade
 	joins := strings.Count(a.Log()+b.Log(), "joined the fleet")
 
 	from := f.NextSlot()
-	if err := fault(f, node); err != nil {
-		t.Fatal(err)
-	}
+	fault(t, f, node)
 	f.AwaitSlots(slotsOfALease)
 	// A lease that runs out, a link that moves and an alert are each a write.
 	if now := etcdRevision(t, healthy); now != revision {
