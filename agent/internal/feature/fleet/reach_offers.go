@@ -130,8 +130,8 @@ func (o *offerer) offer(ctx context.Context, t *topology, name string, turn offe
 	return turn.after(len(answered) > 0, time.Now())
 }
 
-// choose returns up to size probes of the links that a member has given up, and as many of others as it lacks. It may
-// never reach the former, and still have its share.
+// choose returns up to size probes of the links that a member has given up, and of others if it lacks its share. It may
+// never reach the former, and still have that.
 func (o *offerer) choose(t *topology, name string, givenUp []string, size int) []probe {
 	r := o.member.reach
 	polled := o.local.polledLinks()
@@ -152,6 +152,11 @@ func (o *offerer) choose(t *topology, name string, givenUp []string, size int) [
 		}
 	}
 	add(givenUp, size)
-	add(shuffled(slices.Collect(maps.Keys(polled))), min(size, r.wantedBy(name)))
+	for _, link := range givenUp {
+		delete(polled, link)
+	}
+	if wanted := r.wantedBy(name); wanted > 0 {
+		add(shuffled(slices.Collect(maps.Keys(polled))), min(size, max(wanted, sampleSize)))
+	}
 	return probes
 }
