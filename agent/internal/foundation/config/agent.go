@@ -41,7 +41,7 @@ func readAgent(c checker, mode accessMode) Agent {
 		StreamShare: table.StreamShare,
 		Plugins:     table.plugins(c),
 		Backfill:    Backfill(backfill),
-		InFleet:     c.doc.hasSection("fleet"),
+		InFleet:     c.doc.hasFleet(),
 	}
 	if mode == withAccess {
 		agent.Access = table.access(c)

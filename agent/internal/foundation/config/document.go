@@ -83,8 +83,8 @@ func (d *document) checkSections(root *node) {
 	}
 }
 
-func (d *document) hasSection(name string) bool {
-	return slices.ContainsFunc(d.roots, func(root *node) bool { return root.fields[name] != nil })
+func (d *document) hasFleet() bool {
+	return slices.ContainsFunc(d.roots, func(root *node) bool { return root.fields["fleet"] != nil })
 }
 
 // singleTable returns a checker for the pipeline's one table of this name, such as [agent], or for an empty one.

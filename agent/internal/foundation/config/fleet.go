@@ -90,7 +90,7 @@ func (l *loader) loadFleet() {
 
 // readFleet returns the table and where it stands, or nils if the pipeline has none.
 func readFleet(doc *document, site string) (*Fleet, *Settings) {
-	if !doc.hasSection("fleet") {
+	if !doc.hasFleet() {
 		return nil, nil
 	}
 	c := doc.singleTable("fleet")

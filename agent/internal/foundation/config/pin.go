@@ -28,7 +28,7 @@ func readPin(c checker, values map[string]any, inherited string) string {
 	if member == "" {
 		return ""
 	}
-	if !c.doc.hasSection("fleet") {
+	if !c.doc.hasFleet() {
 		c.refuseKey(memberKey, "it names a member of a fleet, but the pipeline has no [fleet] table; "+
 			"to poll from this machine, remove the key")
 		return ""
@@ -43,7 +43,7 @@ func readPin(c checker, values map[string]any, inherited string) string {
 // addPinColumn lets a list's column give the key. Outside a fleet such a column is a tag, as it was before the key
 // existed.
 func (l *deviceList) addPinColumn() {
-	if key := lookup(l.builder.deviceKeys, memberKey); key != nil && l.doc.hasSection("fleet") {
+	if key := lookup(l.builder.deviceKeys, memberKey); key != nil && l.doc.hasFleet() {
 		l.keys = append(l.keys, key)
 	}
 }
