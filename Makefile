@@ -1,4 +1,4 @@
-.PHONY: build install dist demo test torture bench lint generate reference uplot
+.PHONY: build install dist demo test torture torture-fleet upgrade-test bench lint generate reference uplot
 
 WEB := agent/internal/frontend/web
 
@@ -37,6 +37,14 @@ test:
 # It builds its own programs; see docs/faults.md.
 torture:
 	go run ./torture $(TORTURE)
+
+torture-fleet:
+	go test ./torture/fleet -run Storm -v -count 1 -timeout 0 -rounds 2 -seed $$(date +%s) $(TORTURE)
+
+# It builds the release from the repository's history.
+RELEASE := 9ec556b
+upgrade-test:
+	go test ./torture/fleet -run Upgrade -v -count 1 -upgrade-from $(RELEASE)
 
 bench: build
 	go run ./bench --bin bin $(BENCH)
