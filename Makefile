@@ -31,8 +31,11 @@ demo: build
 
 # Tests that need a server which is not installed skip, and say so; see docs/development.md.
 # The end-to-end tests mostly wait, so they start first, and one other package at a time runs beside them.
+# The fleets come last and alone: their members hold leases of a few seconds, which a busy machine lets run out.
+FLEET_TESTS := ./e2e/fleet ./torture/fleet
 test:
-	go test -p 2 -vet=off -count 1 -timeout 20m ./e2e ./...
+	go test -p 2 -vet=off -count 1 -timeout 20m ./e2e $$(go list ./... | grep -v -F $(FLEET_TESTS:.%=-e %))
+	go test -p 1 -parallel 4 -vet=off -count 1 -timeout 20m $(FLEET_TESTS)
 
 # It builds its own programs; see docs/faults.md.
 torture:

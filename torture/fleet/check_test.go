@@ -4,7 +4,6 @@ package fleet
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -19,6 +18,8 @@ const (
 	// maxLostSeconds bounds what a lost disk may take of each meter's history. The storm keeps a copy at most maxPause behind.
 	maxLostSeconds = 10
 	maxBreaches    = 20
+	// deviceFailure is a Modbus exception.
+	deviceFailure = 4
 )
 
 // evidence is what one member and the database say of the storm.
@@ -32,8 +33,11 @@ type evidence struct {
 
 // verdict is the promises that are broken, and the counts of what was checked.
 type verdict struct {
-	breaches                  []string
-	slots, good, lost, values int
+	breaches []string
+	slots    int
+	good     int
+	lost     int
+	values   int
 }
 
 func (v *verdict) breach(format string, args ...any) {
@@ -47,7 +51,7 @@ func (s *storm) check(db database, from, to time.Time) {
 	// Meters that give no more values let the reports stand still.
 	s.fleet.AwaitSlots(1)
 	for _, meter := range s.fleet.Meters {
-		must(s.t, meter.Device.Set(plant.Exception(4)))
+		must(s.t, meter.Device.Set(plant.Exception(deviceFailure)))
 	}
 
 	deadline := time.Now().Add(settleTimeout)
@@ -133,11 +137,11 @@ func (s *storm) checkSlots(v *verdict, e evidence, d fleetrig.DeviceGaps, readin
 	lost := 0
 	for at := (slot{meter: d.Device, second: e.from.Unix()}); at.second < e.to.Unix(); at.second++ {
 		quality := qualityIn(d.Gaps, at)
-		if quality == "BadDataLost" {
-			lost++
-		}
 		_, isDelivered := e.database.readings[at]
 		isStored := readings[at].Quality == "Good"
+		if quality == "BadDataLost" || (isDelivered && !isStored) {
+			lost++
+		}
 		switch {
 		case isStored != (quality == "Good"):
 			v.breach("differs: %v is %s in gaps, and %q in query", at, quality, readings[at].Quality)
@@ -150,7 +154,7 @@ func (s *storm) checkSlots(v *verdict, e evidence, d fleetrig.DeviceGaps, readin
 
 	v.lost += lost
 	if lost > s.lostStores*maxLostSeconds {
-		v.breach("lost: %d slots of %s are BadDataLost, after %d lost disks", lost, d.Device, s.lostStores)
+		v.breach("lost: %d slots of %s are in no store, after %d lost disks", lost, d.Device, s.lostStores)
 	}
 }
 
@@ -167,7 +171,7 @@ func qualityIn(gaps []fleetrig.Gap, at slot) string {
 // Those lie outside the storm, and checkValues has compared them with the simulator.
 func checkConsumption(v *verdict, e evidence, meter *fleetrig.Meter, readings map[slot]rig.Line) {
 	var values []float64
-	for line := range maps.Values(readings) {
+	for _, line := range readings {
 		if energy, ok := line.Values["energy"].(float64); ok && line.Device == meter.Name {
 			values = append(values, energy)
 		}

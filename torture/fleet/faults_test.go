@@ -98,6 +98,7 @@ func (s *storm) loseDisk(victim *fleetrig.Member) {
 }
 
 func (s *storm) loseDiskUncopied(victim *fleetrig.Member) {
+	s.awaitCover(s.fleet.Members...)
 	s.fleet.AwaitCopies()
 	victim.CutFromMembers(s.anyCut())
 	time.Sleep(maxPause)
