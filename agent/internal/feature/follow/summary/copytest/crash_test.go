@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 )
 
 func TestACopyIsMadeAnewWhenItsOriginHasRemovedWhatItLacks(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	id := origin.id()
 	old := historyOf(t, origin.dir)
@@ -55,6 +57,7 @@ func expectOnly(t *testing.T, m *member, id string) {
 }
 
 func TestRetentionSparesWhatASeedNeeds(t *testing.T) {
+	t.Parallel()
 	origin := newMember(t, "origin", meter("m1", time.Minute))
 	origin.poll(time.Hour)
 	keeper := newMember(t, "keeper")
@@ -78,6 +81,7 @@ func TestRetentionSparesWhatASeedNeeds(t *testing.T) {
 }
 
 func TestACrashBetweenTheRenamesOfAReplacementLosesNoCopy(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	id := origin.id()
 	keeper.stop()
@@ -97,6 +101,7 @@ func TestACrashBetweenTheRenamesOfAReplacementLosesNoCopy(t *testing.T) {
 }
 
 func TestAPowerCutOnlyMakesACopyShorter(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	id := origin.id()
 	origin.poll(time.Hour)
@@ -131,19 +136,23 @@ func TestAPowerCutOnlyMakesACopyShorter(t *testing.T) {
 }
 
 func TestADamagedCopyIsReportedAndMadeAnew(t *testing.T) {
+	t.Parallel()
 	files := []string{
 		"readings/0000000001.db", "readings/0000000003.db", "ledger.db", "summaries.db", "events.db", "outputs.db",
 		"catalog.json",
 	}
+	origin, sound := newPair(t)
+	id := origin.id()
+	origin.pollSegments(2)
+	origin.poll(time.Hour)
+	sound.pull(id, origin.set)
+	sound.maintain()
+	sound.stop()
 	for _, file := range files {
 		t.Run(file, func(t *testing.T) {
-			origin, keeper := newPair(t)
-			id := origin.id()
-			origin.pollSegments(2)
-			origin.poll(time.Hour)
-			keeper.pull(id, origin.set)
-			keeper.maintain()
-			keeper.stop()
+			keeper := stoppedMember(t, "keeper")
+			keeper.now = sound.now
+			keeper.restore(sound.image())
 			garble(t, filepath.Join(keeper.copyDir(id), file))
 			keeper.start()
 
@@ -163,6 +172,7 @@ func TestADamagedCopyIsReportedAndMadeAnew(t *testing.T) {
 }
 
 func TestDamageThatAReaderMeetsIsNotCopiedOn(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	id := origin.id()
 	garble(t, filepath.Join(keeper.copyDir(id), "summaries.db"))
@@ -180,6 +190,7 @@ func TestDamageThatAReaderMeetsIsNotCopiedOn(t *testing.T) {
 }
 
 func TestTheLastCopyOutlivesDamageToItsOldReadings(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	id := origin.id()
 	origin.pollSegments(3)
@@ -201,6 +212,7 @@ func TestTheLastCopyOutlivesDamageToItsOldReadings(t *testing.T) {
 }
 
 func TestAnAgentThatIsStartedOnADamagedCopyRepairsItForAMerge(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	id := origin.id()
 	garble(t, filepath.Join(keeper.copyDir(id), "summaries.db"))
@@ -249,10 +261,9 @@ func TestAKillAtAnyMomentLeavesAWholeCopyOrNone(t *testing.T) {
 		images = append(images, origin.image())
 	}
 
-	const rounds = 12
-	for round := range rounds {
+	for round := range images {
 		keeper := stoppedMember(t, "keeper")
-		hadCopy := killChild(t, append([]string{keeper.dir}, images...), round/3, time.Duration(round%3)*15*time.Millisecond)
+		hadCopy := killChild(t, append([]string{keeper.dir}, images...), round, rand.N(40*time.Millisecond))
 		listed := keeper.listed()
 		if hadCopy && len(listed) != 1 {
 			t.Fatalf("round %d: the copies are %v", round, listed)

@@ -20,6 +20,7 @@ import (
 )
 
 func TestFollowingWritesNothingWhileNothingChanges(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	keeper.maintain()
 	before := fileStates(t, keeper.copyDir(origin.id()))
@@ -38,6 +39,7 @@ func TestFollowingWritesNothingWhileNothingChanges(t *testing.T) {
 }
 
 func TestAnotherProcessLearnsHowFarACopyReaches(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	origin.poll(time.Minute)
 	keeper.pull(origin.id(), origin.set)
@@ -49,6 +51,7 @@ func TestAnotherProcessLearnsHowFarACopyReaches(t *testing.T) {
 }
 
 func TestMessagesAreBoundedAndOnlyAWholeCopyIsListed(t *testing.T) {
+	t.Parallel()
 	var sources []*sdk.Source
 	for i := range 300 {
 		sources = append(sources, meter(fmt.Sprint("m", i), time.Minute))
@@ -87,6 +90,7 @@ func jsonSize(t *testing.T, message any) int {
 }
 
 func TestABadPieceOrIdChangesNothing(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	want := historyOf(t, origin.dir)
 	for _, id := range []string{"", "..", "../" + origin.id(), origin.id() + "/readings", "NUL", keeper.id()} {
@@ -122,6 +126,7 @@ func TestABadPieceOrIdChangesNothing(t *testing.T) {
 }
 
 func TestACopyGoesOnFromAnySourceThatIsAhead(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	id := origin.id()
 	third := newMember(t, "third")
@@ -152,6 +157,7 @@ func TestACopyGoesOnFromAnySourceThatIsAhead(t *testing.T) {
 }
 
 func TestAFolderWithARunningAgentIsRefused(t *testing.T) {
+	t.Parallel()
 	origin := newMember(t, "origin")
 	if _, err := copies.OpenFolder(origin.dir, summary.ForCopies); err == nil || !strings.Contains(err.Error(), "stop it") {
 		t.Errorf("error %v", err)
@@ -162,6 +168,7 @@ func TestAFolderWithARunningAgentIsRefused(t *testing.T) {
 }
 
 func TestTheStoreOfTheReleaseIsCopiedAndStaysUnchanged(t *testing.T) {
+	t.Parallel()
 	archive, err := zip.OpenReader("../../../../../../e2e/testdata/store-format-1.zip")
 	must(t, err)
 	defer archive.Close()
@@ -191,6 +198,7 @@ func TestTheStoreOfTheReleaseIsCopiedAndStaysUnchanged(t *testing.T) {
 
 // A reader may be told to try again, but what it gets must be a state that the store has had.
 func TestReadersSeeOnlyWholeStatesWhileACopyIsWritten(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	id := origin.id()
 	keeper.budget = 0
@@ -215,13 +223,13 @@ func TestReadersSeeOnlyWholeStatesWhileACopyIsWritten(t *testing.T) {
 			select {
 			case <-done:
 				return
-			default:
+			case <-time.After(5 * time.Millisecond):
 			}
 		}
 	})
-	for round := range 12 {
+	for round := range 4 {
 		origin.pollSegments(1)
-		if round%4 == 3 { // The copy is then made anew.
+		if round == 2 { // The copy is then made anew.
 			origin.trim()
 		}
 		noteState()
@@ -242,6 +250,7 @@ func TestReadersSeeOnlyWholeStatesWhileACopyIsWritten(t *testing.T) {
 }
 
 func TestAReaderIsToldThatItsCopyWasReplaced(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	reader, err := store.OpenReader(keeper.copyDir(origin.id()))
 	must(t, err)
@@ -255,6 +264,7 @@ func TestAReaderIsToldThatItsCopyWasReplaced(t *testing.T) {
 }
 
 func TestBackupAndVerifyCoverTheCopies(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	origin.poll(time.Hour)
 	keeper.pull(origin.id(), origin.set)

@@ -40,6 +40,7 @@ func expectFork(t *testing.T, keeper *member, id string, from source, sourceDir 
 }
 
 func TestWhatACopyHasBeyondARestoreBecomesAFormerStore(t *testing.T) {
+	t.Parallel()
 	afterRestore := map[string]func(*member){
 		"it has not come as far": func(*member) {},
 		"it has come just as far": func(m *member) {
@@ -85,6 +86,7 @@ func TestWhatACopyHasBeyondARestoreBecomesAFormerStore(t *testing.T) {
 }
 
 func TestAForkInTheEventsAloneIsFound(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	image := origin.image()
 	origin.correct()
@@ -97,6 +99,7 @@ func TestAForkInTheEventsAloneIsFound(t *testing.T) {
 }
 
 func TestAStoppedFolderThatIsBehindIsAForkOnlyIfItDiffers(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	id := origin.id()
 	older := stoppedMember(t, "origin", origin.sources...)
@@ -127,6 +130,7 @@ func TestAStoppedFolderThatIsBehindIsAForkOnlyIfItDiffers(t *testing.T) {
 }
 
 func TestAFolderThatIsClonedToAnotherMemberIsAnotherStore(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	id := origin.id()
 	clone := stoppedMember(t, "clone", origin.sources...)
@@ -149,6 +153,7 @@ func TestAFolderThatIsClonedToAnotherMemberIsAnotherStore(t *testing.T) {
 }
 
 func TestACopyKeepsTheHistoryThatItsOriginLosesToDamage(t *testing.T) {
+	t.Parallel()
 	for _, file := range []string{"readings/0000000003.db", "ledger.db", "summaries.db", "events.db"} {
 		t.Run(file, func(t *testing.T) {
 			origin, keeper := newPair(t)
@@ -178,6 +183,7 @@ func TestACopyKeepsTheHistoryThatItsOriginLosesToDamage(t *testing.T) {
 }
 
 func TestDamageInASourceIsNeverCopied(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	id := origin.id()
 	origin.pollSegments(2)
