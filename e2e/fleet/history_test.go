@@ -178,7 +178,7 @@ func TestAMergeMendsWhatWasNeverCopied(t *testing.T) {
 	requireOutput(t, a, []string{"fleet", "merge", b.DataDir()}, 2, "an agent is running")
 	a.AwaitLogAfter("took links", b.Stop)
 
-	requireOutput(t, a, []string{"fleet", "forget", "b"}, 0, "by a alone", "gaps and reports lack", "fleet merge")
+	requireOutput(t, a, []string{"fleet", "forget", "b"}, 1, "by a alone", "gaps and reports lack", "b is forgotten")
 	gaps := f.RequireAllCounted(a, period.from, period.to)
 	if !slices.ContainsFunc(gaps.Devices, func(d fleetrig.DeviceGaps) bool { return d.Good == 0 }) {
 		t.Errorf("before the merge, gaps says %+v", gaps)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/fleetrig"
@@ -173,7 +174,7 @@ func (s *storm) retire(victim *fleetrig.Member) {
 	s.fleet.AwaitCopies()
 	victim.Stop()
 	s.awaitCoverFor(victim)
-	s.forget(victim)
+	s.run(s.fleet.Others(victim)[0], "fleet", "forget", victim.Name)
 	s.replace(victim)
 }
 
@@ -185,14 +186,13 @@ func (s *storm) retireAndMerge(victim *fleetrig.Member) {
 	victim.Kill()
 	victim.Heal()
 	s.awaitCoverFor(victim)
-	s.forget(victim)
-	s.run(s.fleet.Others(victim)[0], "fleet", "merge", victim.DataDir())
+	other := s.fleet.Others(victim)[0]
+	result := other.Do("fleet", "forget", victim.Name)
+	if result.Status != 1 || !strings.Contains(result.Stdout, "The fleet has forgotten") {
+		s.t.Fatalf("forget on %s exits %d: %s%s", other.Name, result.Status, result.Stdout, result.Stderr)
+	}
+	s.run(other, "fleet", "merge", victim.DataDir())
 	s.replace(victim)
-}
-
-func (s *storm) forget(victim *fleetrig.Member) {
-	s.t.Helper()
-	s.run(s.fleet.Others(victim)[0], "fleet", "forget", victim.Name)
 }
 
 // replace deletes a retired member's data, and starts a member of another name.

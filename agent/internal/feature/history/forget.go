@@ -28,6 +28,18 @@ type Retirement struct {
 	Unreachable peer.Unreachable `json:"unreachable,omitempty"`
 	// Stalled says that members which are running have failed to make a second copy.
 	Stalled bool `json:"stalled"`
+	// Safe says that the fleet needs nothing more from the member's data folder: its history is whole, and on two
+	// members, or on the only one that remains.
+	Safe bool `json:"safe"`
+}
+
+// isSafe works out [Retirement.Safe] for a fleet in which so many members remain.
+func (r Retirement) isSafe(members int) bool {
+	if !r.Complete || len(r.Dropped) > 0 || r.Own.LacksBacklog {
+		return false
+	}
+	lacksHolder := func(kept KeptStore) bool { return len(kept.Holders) < min(wantedPlaces, members) }
+	return !lacksHolder(*r.Own) && !slices.ContainsFunc(r.Others, lacksHolder)
 }
 
 // KeptStore is a store with the members that have it.
@@ -37,6 +49,9 @@ type KeptStore struct {
 	// Through is the time up to which all of the holders have its records.
 	Through time.Time `json:"through"`
 	Holders []string  `json:"holders"`
+	// Trimmed and LacksBacklog are those of [copies.Info].
+	Trimmed      bool `json:"trimmed,omitempty"`
+	LacksBacklog bool `json:"lacks_backlog,omitempty"`
 
 	// records is what a member must have to count as a holder.
 	records copies.Info
@@ -58,6 +73,8 @@ type remaining struct {
 	// stopped names the command's own member if its state was read from its folder.
 	stopped string
 }
+
+func (f remaining) size() int { return len(f.states) + len(f.older) + len(f.absent) }
 
 func (r Retiree) askRemaining(ctx context.Context) (remaining, error) {
 	roster := r.Peers.Roster()
@@ -98,8 +115,12 @@ func (r Retiree) assess(fleet remaining) Retirement {
 		}
 	}
 	for _, info := range last.Copies {
-		if info.Store != ownID && !fleet.hasElsewhere(info) {
+		switch {
+		case info.Store == ownID:
+		case !fleet.hasElsewhere(info):
 			result.Dropped = append(result.Dropped, info)
+		case p[info.Store] == nil: // Only a member that does not answer has it, and may never come back.
+			result.Others = append(result.Others, newKeptStore(info, nil))
 		}
 	}
 	if result.Own == nil {
@@ -133,12 +154,18 @@ func (s *placement) kept() KeptStore {
 	if best.member == s.owner && len(s.places) > 1 && s.places[1].lagBehind(best) <= maxLag {
 		records = s.places[1].info
 	}
+	return newKeptStore(records, s.holdersOf(records))
+}
+
+func newKeptStore(records copies.Info, holders []string) KeptStore {
 	return KeptStore{
-		Store:   records.Store,
-		Member:  records.Member,
-		Through: records.Through.UTC(),
-		Holders: append([]string{}, s.holdersOf(records)...),
-		records: records,
+		Store:        records.Store,
+		Member:       records.Member,
+		Through:      records.Through.UTC(),
+		Holders:      append([]string{}, holders...),
+		Trimmed:      records.Trimmed,
+		LacksBacklog: records.LacksBacklog,
+		records:      records,
 	}
 }
 

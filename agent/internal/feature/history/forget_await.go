@@ -37,6 +37,7 @@ func (r Retiree) AwaitCopies(ctx context.Context, retirement Retirement, report 
 		retirement.Unreachable = fleet.absent
 		awaited := fleet.updateHolders(stores)
 		if len(awaited) == 0 {
+			retirement.Safe = retirement.isSafe(fleet.size())
 			return retirement
 		}
 		report(len(stores)-len(awaited), len(stores))

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
 )
 
 func absent(names ...string) peer.Unreachable {
@@ -66,7 +67,10 @@ func TestWhatARetirementLeaves(t *testing.T) {
 			heard: map[string]State{"a": has(at("A", 50), at("X", 9)).State}, want: "no copy, also X, drops X"},
 		"an absent member keeps that store too": {b: has(at("B", 99)),
 			heard: map[string]State{"a": has(at("A", 50), at("X", 9)).State, "c": has(at("C", 1), at("X", 9)).State},
-			want:  "no copy"},
+			want:  "no copy, also X"},
+		"it kept the store of an absent member": {b: has(at("B", 99)),
+			heard: map[string]State{"a": has(at("A", 50), at("C", 9)).State, "c": {Own: at("C", 9)}},
+			want:  "no copy, also C"},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -77,6 +81,47 @@ func TestWhatARetirementLeaves(t *testing.T) {
 				t.Errorf("got  %s\nwant %s", got, test.want)
 			}
 		})
+	}
+}
+
+func TestARetirementIsSafeOnlyIfTheFolderIsNotNeeded(t *testing.T) {
+	onTwo := KeptStore{Holders: []string{"b", "c"}}
+	onOne := KeptStore{Holders: []string{"b"}}
+	trimmed := KeptStore{Holders: onTwo.Holders, Trimmed: true}
+	undelivered := KeptStore{Holders: onTwo.Holders, Trimmed: true, LacksBacklog: true}
+	tests := map[string]struct {
+		retirement Retirement
+		members    int
+		want       bool
+	}{
+		"all is on two":             {Retirement{Complete: true, Own: &onTwo, Others: []KeptStore{onTwo}}, 3, true},
+		"only one member remains":   {Retirement{Complete: true, Own: &onOne}, 1, true},
+		"old readings did not fit":  {Retirement{Complete: true, Own: &trimmed}, 2, true},
+		"the backlog did not fit":   {Retirement{Complete: true, Own: &undelivered}, 2, false},
+		"there is no copy":          {Retirement{}, 2, false},
+		"its end may be missing":    {Retirement{Own: &onTwo}, 2, false},
+		"its store is on one":       {Retirement{Complete: true, Own: &onOne}, 2, false},
+		"another store is on one":   {Retirement{Complete: true, Own: &onTwo, Others: []KeptStore{onOne}}, 2, false},
+		"another store is given up": {Retirement{Complete: true, Own: &onTwo, Dropped: []copies.Info{at("X", 1)}}, 2, false},
+	}
+	for name, test := range tests {
+		if got := test.retirement.isSafe(test.members); got != test.want {
+			t.Errorf("%s: safe is %v", name, got)
+		}
+	}
+}
+
+func TestASlowSurveyDoesNotUndoAHandover(t *testing.T) {
+	handedOver := contacts{"a": {state: State{Own: at("A", 50), Final: true}, answeredAt: epoch.Add(time.Second)}}
+	slow := survey{began: epoch, states: map[string]State{"a": {Own: at("A", 49)}}}
+	known := handedOver.after(slow, epoch.Add(surveyTimeout))
+	if !known["a"].state.Final {
+		t.Errorf("after the survey, the state is %+v", known["a"].state)
+	}
+
+	afterRestart := survey{began: epoch.Add(time.Minute), states: map[string]State{"a": {Own: at("A", 60)}}}
+	if state := known.after(afterRestart, afterRestart.began)["a"].state; state.Final {
+		t.Errorf("after a restart, the state is %+v", state)
 	}
 }
 

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -29,17 +30,19 @@ type timing struct {
 	surplus time.Duration
 	// alert is how long a store may lack a current second place before that raises an alert.
 	alert time.Duration
-	// verify is how often all copies are read in full.
-	verify time.Duration
+	// verify is how often all copies are read in full. The first time is after firstVerify, so that an agent which is
+	// restarted every day gets to it.
+	firstVerify, verify time.Duration
 }
 
 var defaultTiming = timing{
-	pull:    time.Second,
-	survey:  5 * time.Second,
-	away:    5 * time.Minute,
-	surplus: time.Hour,
-	alert:   10 * time.Minute,
-	verify:  24 * time.Hour,
+	pull:        time.Second,
+	survey:      5 * time.Second,
+	away:        5 * time.Minute,
+	surplus:     time.Hour,
+	alert:       10 * time.Minute,
+	firstVerify: time.Hour,
+	verify:      24 * time.Hour,
 }
 
 // Options is what a [Keeper] works with.
@@ -219,13 +222,14 @@ func describeStores(heard map[string]State) string {
 // runVerification reads each copy in full now and then. Nothing else reads the old parts of a copy until the day that
 // they are needed.
 func (k *Keeper) runVerification(ctx context.Context) {
-	for sleep(ctx, k.timing.verify) {
+	for pause := k.timing.firstVerify; sleep(ctx, pause); pause = k.timing.verify {
 		for _, info := range k.options.Copies.List() {
 			if ctx.Err() != nil {
 				return
 			}
-			if err := k.options.Copies.Verify(info.Store); err != nil {
-				k.options.Log.Warn("a copy is damaged, and will be made anew", "store", info.Store, "error", err)
+			err := k.options.Copies.Verify(info.Store)
+			if err != nil && !errors.Is(err, copies.ErrNoCopy) {
+				k.options.Log.Warn("the check of a copy has failed", "store", info.Store, "error", err)
 			}
 		}
 	}

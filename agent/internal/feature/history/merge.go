@@ -34,6 +34,9 @@ type MergedStore struct {
 	Added bool `json:"added"`
 	// Backlogs has the number of records that the store had yet to deliver, by output.
 	Backlogs map[string]int64 `json:"backlogs,omitempty"`
+	// Trimmed and LacksBacklog are those of [copies.Info].
+	Trimmed      bool `json:"trimmed,omitempty"`
+	LacksBacklog bool `json:"lacks_backlog,omitempty"`
 }
 
 // Merge copies the store of a stopped data folder into this member's, and the copies which that folder holds too. It
@@ -98,10 +101,12 @@ func (k *Keeper) mergeStore(ctx context.Context, folder *copies.Folder, report f
 
 	after, _ := findCopy(k.options.Copies.List(), source.Store)
 	merged := MergedStore{
-		Store:   source.Store,
-		Member:  source.Member,
-		Through: after.Through.UTC(),
-		Added:   !had || after.Compare(before) != 0,
+		Store:        source.Store,
+		Member:       source.Member,
+		Through:      after.Through.UTC(),
+		Added:        !had || after.Compare(before) != 0,
+		Trimmed:      after.Trimmed,
+		LacksBacklog: after.LacksBacklog,
 	}
 	merged.Backlogs, err = readBacklogs(k.options.DataDir, source.Store)
 	return merged, err

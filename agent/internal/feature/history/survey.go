@@ -15,6 +15,7 @@ const surveyTimeout = 5 * time.Second
 
 // survey is the members' answers to [CallState].
 type survey struct {
+	began  time.Time
 	states map[string]State
 	// older names the members whose version keeps no copies.
 	older []string
@@ -25,9 +26,10 @@ type survey struct {
 func askStates(ctx context.Context, group peer.Group, asked []peer.Peer, request StateRequest) survey {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
+	began := time.Now()
 	states, unreachable := peer.AskEach[State](ctx, group, asked, CallState, request)
 
-	result := survey{states: states}
+	result := survey{began: began, states: states}
 	for _, absent := range unreachable {
 		if strings.Contains(absent.Reason, peer.UnknownCall) {
 			result.older = append(result.older, absent.Member)
@@ -76,6 +78,10 @@ func (c contacts) after(answers survey, now time.Time) contacts {
 	next := contacts{}
 	for name, state := range answers.states {
 		state.Heard = nil
+		// A member can hand over its end while a survey waits for another, and then this answer is the older.
+		if c[name].state.Final && c[name].answeredAt.After(answers.began) {
+			state = c[name].state
+		}
 		next[name] = contact{state: state, answeredAt: now}
 	}
 	for _, name := range answers.older {

@@ -7,6 +7,18 @@ func newFleetCommand(a *app) *cobra.Command {
 		newFleetForgetCommand(a), newFleetMergeCommand(a))
 }
 
+// describeTrimmed says which of a store's readings a copy lacks, if any.
+func describeTrimmed(trimmed, lacksBacklog bool) []string {
+	switch {
+	case lacksBacklog:
+		return []string{"The copy has no room for all the readings that its outputs have yet to get. " +
+			"Run an agent on its data folder until it has delivered them."}
+	case trimmed:
+		return []string{"The copy has room only for its newest readings, so `query` and `replay` lack the older ones."}
+	}
+	return nil
+}
+
 // storeName names a store in a sentence. member is empty if it is not known.
 func storeName(id, member string) string {
 	if member == "" {

@@ -57,15 +57,22 @@ func (o *fleetForgetOptions) run(member string) error {
 	} else {
 		printRetirement(o.stdout, retirement, zone)
 	}
-	if err == nil && retirement.Stalled {
-		return errors.New("the second copy makes no progress; the members go on trying, and `rollcall status` shows the copies")
+	switch {
+	case err != nil || retirement.Safe:
+		return err
+	case retirement.Stalled:
+		return fmt.Errorf("%s is forgotten, but the second copy makes no progress, so keep its data folder; "+
+			"the members go on trying, and `rollcall status` shows the copies", member)
 	}
-	return err
+	return fmt.Errorf("%s is forgotten, but not all that it had is known to be safe, so keep its data folder", member)
 }
 
 func printRetirement(w io.Writer, r history.Retirement, zone *time.Location) {
 	lines := []string{fmt.Sprintf("The fleet has forgotten %s. If it is started again, it joins anew.", r.Member)}
 	lines = append(lines, describeOwnStore(r, zone)...)
+	if r.Own != nil {
+		lines = append(lines, describeTrimmed(r.Own.Trimmed, r.Own.LacksBacklog)...)
+	}
 	for _, kept := range r.Others {
 		lines = append(lines, fmt.Sprintf("The %s, which it also had, %s",
 			storeName(kept.Store, kept.Member), describeKept(kept, zone)))
@@ -85,6 +92,8 @@ func describeOwnStore(r history.Retirement, zone *time.Location) []string {
 
 	kept := "Its history " + describeKept(*r.Own, zone)
 	switch {
+	case r.Complete && r.Own.Trimmed:
+		return []string{kept, "That is when it stopped, so gaps and reports lack nothing."}
 	case r.Complete:
 		return []string{kept, "That is all that it had stored when it stopped."}
 	case !r.LastProgress.IsZero():

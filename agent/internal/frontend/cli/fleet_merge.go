@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/history"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
@@ -62,6 +63,9 @@ func (o *fleetMergeOptions) run(dir string) error {
 	if merged.Failure != "" {
 		return errors.New(merged.Failure)
 	}
+	if slices.ContainsFunc(merged.Stores, func(store history.MergedStore) bool { return store.LacksBacklog }) {
+		return errors.New("some readings that were never delivered are only in " + dir + ", so keep it")
+	}
 	return err
 }
 
@@ -74,6 +78,9 @@ func printMerged(w io.Writer, merged service.Merged, settings config.Agent) {
 			lines = append(lines, fmt.Sprintf("Merged the %s, up to %s.", name, through))
 		} else {
 			lines = append(lines, fmt.Sprintf("The %s is here already, up to %s.", name, through))
+		}
+		for _, line := range describeTrimmed(store.Trimmed, store.LacksBacklog) {
+			lines = append(lines, "  "+line)
 		}
 		for _, output := range slices.Sorted(maps.Keys(store.Backlogs)) {
 			lines = append(lines, fmt.Sprintf("  It had yet to deliver %s to the output %s. "+

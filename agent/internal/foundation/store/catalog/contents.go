@@ -50,6 +50,10 @@ type Copy struct {
 	// RevisedAt is set if values were revised whose neighbours the copy no longer had, so that it could not sum them up
 	// again. Summaries from that position on have the revisions.
 	RevisedAt Position `json:"revised_at,omitzero"`
+	// TrimmedTo is the end of the last readings that the copy had no room for. LacksBacklog says that an output of the
+	// store had yet to get some of those.
+	TrimmedTo    Position `json:"trimmed_to,omitzero"`
+	LacksBacklog bool     `json:"lacks_backlog,omitempty"`
 }
 
 // LostRevisions is the span of slots for which the store may have lost revisions, and the highest revision number among

@@ -92,6 +92,12 @@ func replaceCursors(r *replica, cursors *sqlite.PackedRows) (err error) {
 		return r.explainWrite(outputdb.Schema.File, err)
 	}
 	r.cursorsSum = codec.Checksum(*cursors)
+	backlogs, err := outputdb.BacklogsOfCopy(r.outputsDB)
+	if err != nil {
+		return r.explain(outputdb.Schema.File, err)
+	}
+	r.backlogs = backlogs
+	noteLackingBacklog(r)
 	return nil
 }
 

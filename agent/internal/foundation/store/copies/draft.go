@@ -72,7 +72,7 @@ func draftCatalog(id string, source *catalog.Contents, summaries Summaries) *cat
 		Files:        []string{ledger.Schema.File, eventlog.Schema.File, outputdb.Schema.File, summaries.Schema.File},
 		Expired:      source.Expired,
 		Unsummarized: source.Unsummarized,
-		Copy:         &catalog.Copy{Store: id, RevisedAt: source.Copy.RevisedAt},
+		Copy:         &catalog.Copy{Store: id, RevisedAt: source.Copy.RevisedAt, TrimmedTo: source.Copy.TrimmedTo},
 	}
 	notesOf(source, source.Copy.Member).applyTo(c)
 	return c
@@ -165,7 +165,7 @@ func (d *draft) bridgeGap(r *replica, next int64) error {
 		}
 	}
 	for _, e := range skipped {
-		r.contents.Expire(e)
+		expire(r, e)
 	}
 	return nil
 }

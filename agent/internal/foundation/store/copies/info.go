@@ -34,6 +34,9 @@ type Info struct {
 	Events int64            `json:"events"`
 	// Damaged says that damage has been met in it, so that its answers may be incomplete.
 	Damaged bool `json:"damaged,omitempty"`
+	// Trimmed says that a copy has only the newest readings, and LacksBacklog that an output still needs older ones.
+	Trimmed      bool `json:"trimmed,omitempty"`
+	LacksBacklog bool `json:"lacks_backlog,omitempty"`
 }
 
 // Compare orders two copies of one store by the records that they have. The one that reaches further is the greater.
@@ -143,6 +146,8 @@ func infoOf(c *catalog.Contents, events int64) Info {
 		info.Store = c.Copy.Store
 		info.Member = c.Copy.Member
 		info.Through = c.Copy.Through
+		info.Trimmed = c.Copy.TrimmedTo != catalog.Position{}
+		info.LacksBacklog = c.Copy.LacksBacklog
 		return info
 	}
 

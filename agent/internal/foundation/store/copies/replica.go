@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/outputdb"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 )
 
 // walBytes is the size at which the write-ahead log of a database other than a segment is emptied.
@@ -49,6 +50,8 @@ type replica struct {
 	// inLedger and summarized are the positions up to which those files are saved.
 	inLedger, summarized catalog.Position
 	revised              revisions
+	// backlogs is what the store's outputs lack, by the copy's cursors.
+	backlogs []seglog.Backlog
 }
 
 func newReplica(dir datadir.Dir, id string, summaries Summaries) *replica {
@@ -97,8 +100,13 @@ func (r *replica) load() error {
 	_ = r.read(outputdb.Schema.File, func(db *sql.DB) error { // Damage leaves a note, and need not stop the copy.
 		cursors, err := outputdb.PackCursors(db)
 		r.cursorsSum = codec.Checksum(cursors)
+		if err != nil {
+			return err
+		}
+		r.backlogs, err = outputdb.BacklogsOfCopy(db)
 		return err
 	})
+	noteLackingBacklog(r)
 
 	if err := r.loadPositions(); err != nil {
 		return err
@@ -154,7 +162,7 @@ func (r *replica) removeLeftovers() (expired bool, err error) {
 	}
 	for _, e := range r.contents.Entries(catalog.Readings) {
 		if !slices.Contains(ids, e.ID) && r.canRemove(e) {
-			r.contents.Expire(e)
+			expire(r, e)
 			expired = true
 		}
 	}

@@ -201,7 +201,7 @@ func (s *snapshot) addFile(
 func (s *snapshot) readPart(maxBytes int) (*tablePart, error) {
 	table := s.tables[0]
 	if s.rows == nil {
-		rows, err := table.tx.Query("SELECT * FROM " + table.name)
+		rows, err := table.tx.Query("SELECT * FROM " + table.name) //nolint:rowserrcheck // PackRows checks it.
 		if err != nil {
 			return nil, s.files.explain(table.file, err)
 		}

@@ -3,14 +3,12 @@ package copies
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/outputdb"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 )
 
@@ -33,10 +31,27 @@ func (r *replica) canRemove(e catalog.Entry) bool {
 	return !isLast && !isNeeded && e.ID < r.inLedger.Segment && e.ID < r.summarized.Segment
 }
 
+// expire takes a segment off a replica's catalog. The caller holds the replica's lock.
+func expire(r *replica, e catalog.Entry) {
+	r.contents.Expire(e)
+	if !e.Empty() && !isLost(&r.contents, e) && r.contents.Copy.TrimmedTo.Before(e.End()) {
+		r.contents.Copy.TrimmedTo = e.End()
+		noteLackingBacklog(r)
+	}
+}
+
+// noteLackingBacklog works out whether an output needs readings that a replica has removed. The caller holds the
+// replica's lock.
+func noteLackingBacklog(r *replica) {
+	r.contents.Copy.LacksBacklog = slices.ContainsFunc(r.backlogs, func(b seglog.Backlog) bool {
+		return b.Series == catalog.Readings && b.From.Before(b.End) && b.From.Before(r.contents.Copy.TrimmedTo)
+	})
+}
+
 // removeSegment takes a segment off the catalog first, so that no reader takes it for lost. On a full disk that save
 // can fail, and is then done in the space that the segment frees.
 func (r *replica) removeSegment(e catalog.Entry) error {
-	r.contents.Expire(e)
+	expire(r, e)
 	saveErr := r.saveCatalog()
 	if err := sqlite.Remove(r.dir.Path(e.File())); err != nil {
 		return err
@@ -56,6 +71,8 @@ type usage struct {
 	removable bool
 	// waiting says that it could go after an update of the ledger and the summaries.
 	waiting bool
+	// undelivered says that an output of the store lacks some of it.
+	undelivered bool
 }
 
 func (r *replica) usage() usage {
@@ -73,33 +90,27 @@ func (r *replica) usage() usage {
 		u.oldest = r.contents.Segments[0]
 		u.removable = r.canRemove(u.oldest)
 		u.waiting = !u.removable
+		u.undelivered = len(seglog.Lacking(r.backlogs, u.oldest)) > 0
 	}
 	return u
 }
 
-// isUndelivered reports whether an output of the store lacks any of the segment that goes next.
-func (u usage) isUndelivered() bool {
-	var backlogs []seglog.Backlog
-	_ = u.replica.read(outputdb.Schema.File, func(db *sql.DB) (err error) { // Cursors only decide the order.
-		backlogs, err = outputdb.BacklogsOfCopy(db)
-		return err
+// isLost reports whether the store has replaced a segment's records with outages, when max_disk forced them out.
+func isLost(c *catalog.Contents, e catalog.Entry) bool {
+	return slices.ContainsFunc(c.Losses, func(loss catalog.LossEntry) bool {
+		return loss.Segment == nil && loss.Records > 0 && loss.File == e.File()
 	})
-	return len(seglog.Lacking(backlogs, u.oldest)) > 0
 }
 
-// lostSegments returns the segments whose records the store has replaced with outages, when max_disk forced them out.
-// A copy that kept them would have two records for their slots.
+// lostSegments returns the segments that are lost, but for the last. A copy that kept them would have two records for
+// their slots.
 func (r *replica) lostSegments() []catalog.Entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var lost []catalog.Entry
-	for _, loss := range r.contents.Losses {
-		if loss.Segment != nil || loss.Records == 0 {
-			continue
-		}
-		i := slices.IndexFunc(r.contents.Segments, func(e catalog.Entry) bool { return e.File() == loss.File })
-		if i >= 0 && i < len(r.contents.Segments)-1 {
-			lost = append(lost, r.contents.Segments[i])
+	for i, e := range r.contents.Segments {
+		if i < len(r.contents.Segments)-1 && isLost(&r.contents, e) {
+			lost = append(lost, e)
 		}
 	}
 	return lost
@@ -190,7 +201,7 @@ func removeOne(replicas []*replica) bool {
 		u := r.usage()
 		switch {
 		case !u.removable:
-		case u.isUndelivered():
+		case u.undelivered:
 			undelivered = append(undelivered, u)
 		default:
 			delivered = append(delivered, u)

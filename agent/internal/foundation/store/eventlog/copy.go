@@ -18,7 +18,7 @@ func End(db *sql.DB) (int64, error) {
 
 // Checksum returns the checksum of the event with a sequence number, or 0 if a file has no such event.
 func Checksum(db *sql.DB, sequence int64) (int64, error) {
-	rows, err := db.Query("SELECT * FROM events WHERE sequence = ?", sequence)
+	rows, err := db.Query("SELECT * FROM events WHERE sequence = ?", sequence) //nolint:rowserrcheck // PackRows checks it.
 	if err != nil {
 		return 0, err
 	}
@@ -31,7 +31,8 @@ func Checksum(db *sql.DB, sequence int64) (int64, error) {
 // PackRows returns about maxBytes of the events in [from, end) for a copy of the store, and whether those are all.
 // knownLost is how many events the catalog knows to be missing. Any more are an error.
 func PackRows(db *sql.DB, from, end, knownLost int64, maxBytes int) (packed sqlite.PackedRows, done bool, err error) {
-	rows, err := db.Query("SELECT * FROM events WHERE sequence >= ? AND sequence < ? ORDER BY sequence", from, end)
+	const query = "SELECT * FROM events WHERE sequence >= ? AND sequence < ? ORDER BY sequence"
+	rows, err := db.Query(query, from, end) //nolint:rowserrcheck // PackRows checks it.
 	if err != nil {
 		return nil, false, err
 	}

@@ -15,7 +15,7 @@ func PackCursors(db *sql.DB) (sqlite.PackedRows, error) {
 	if err := sqlite.CheckPages(db, cursorsTable); err != nil {
 		return nil, err
 	}
-	rows, err := db.Query("SELECT * FROM cursors ORDER BY output, series")
+	rows, err := db.Query("SELECT * FROM cursors ORDER BY output, series") //nolint:rowserrcheck // PackRows checks it.
 	if err != nil {
 		return nil, err
 	}

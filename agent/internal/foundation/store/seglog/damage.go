@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,12 +21,16 @@ type Damage struct {
 type DamageList struct {
 	dir   datadir.Dir
 	files []Damage
-	// opened is the folder as it was when a reader outside the agent opened it.
+	// opened is the folder of a copy as it was when the reader opened it, and nil for any other folder.
 	opened fs.FileInfo
 }
 
-// watchFolder makes Err fail once another folder has taken this one's place, as happens to a copy that is made anew.
+// watchFolder makes Err fail once another folder has taken a copy's place, as happens when the copy is made anew. An
+// agent's own folder is never replaced, and may be on a file system that does not keep the identities of its files.
 func (l *DamageList) watchFolder() {
+	if filepath.Base(filepath.Dir(l.dir.Path())) != datadir.CopiesDir {
+		return
+	}
 	l.opened, _ = os.Stat(l.dir.Path()) // A folder that cannot be examined cannot be read either.
 	os.SameFile(l.opened, l.opened)     // On Windows, only the first comparison looks up which file it is.
 }

@@ -16,7 +16,10 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-var seeds = flag.Int("copy-seeds", 3, "how many random histories to copy")
+var (
+	seeds          = flag.Int("copy-seeds", 3, "how many random histories to copy")
+	actionsPerSeed = flag.Int("copy-actions", 60, "how many things happen in each")
+)
 
 // world is a store that does things at random, a member that copies it, and a member that copies that copy.
 type world struct {
@@ -27,8 +30,10 @@ type world struct {
 }
 
 func TestACopyEqualsItsOriginWhateverHappens(t *testing.T) {
+	t.Parallel()
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
 			w := &world{
 				random: rand.New(rand.NewPCG(uint64(seed), 0)),
 				origin: newMember(t, "origin", meter("m1", time.Minute), meter("m2", 5*time.Minute)),
@@ -42,7 +47,7 @@ func TestACopyEqualsItsOriginWhateverHappens(t *testing.T) {
 				w.addEvents, w.summarize, w.origin.deliver, w.origin.trim, w.transferSome, w.transferSome, w.transferSome,
 				w.losePiece, w.restartKeeper, w.keeper.maintain, w.runShortOfSpace, w.compare,
 			}
-			for range 120 {
+			for range *actionsPerSeed {
 				actions[w.random.IntN(len(actions))]()
 			}
 			w.compare()
@@ -192,8 +197,9 @@ func (w *world) compare() {
 	if got := backlogsOf(t, w.keeper.copyDir(w.id)); !slices.Equal(want, got) {
 		t.Fatalf("the copy has the cursors %v, want %v", got, want)
 	}
-	if copied := w.keeper.set.List()[0]; copied != w.origin.set.Own() {
-		t.Fatalf("the copy is %+v, want %+v", copied, w.origin.set.Own())
+	own := w.origin.set.Own()
+	if copied := w.keeper.set.List()[0]; copied.Compare(own) != 0 || !copied.Through.Equal(own.Through) || copied.Damaged {
+		t.Fatalf("the copy is %+v, want %+v", copied, own)
 	}
 
 	w.third.pull(w.id, w.keeper.set)

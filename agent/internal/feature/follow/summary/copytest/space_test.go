@@ -61,6 +61,7 @@ func (m *member) bytesOfCopy(id string) int64 {
 }
 
 func TestACopyKeepsTheNewestReadingsThatFit(t *testing.T) {
+	t.Parallel()
 	origin := bulkyOrigin(t, "origin", 10)
 	must(t, origin.summaries.Update())
 	id := origin.id()
@@ -84,6 +85,7 @@ func TestACopyKeepsTheNewestReadingsThatFit(t *testing.T) {
 }
 
 func TestReadingsThatAnOutputLacksGoLast(t *testing.T) {
+	t.Parallel()
 	delivered := bulkyOrigin(t, "delivered", 4)
 	delivered.deliver()
 	undelivered := bulkyOrigin(t, "undelivered", 6)
@@ -97,7 +99,41 @@ func TestReadingsThatAnOutputLacksGoLast(t *testing.T) {
 	}
 }
 
+func TestACopySaysThatItLacksReadingsWhichWereNeverDelivered(t *testing.T) {
+	t.Parallel()
+	origin, follower := newPair(t)
+	id := origin.id()
+	expect := func(m *member, trimmed, lacksBacklog bool) {
+		t.Helper()
+		if info := m.set.List()[0]; info.Trimmed != trimmed || info.LacksBacklog != lacksBacklog {
+			t.Errorf("the copy on %s is %+v", m.name, info)
+		}
+	}
+	origin.pollSegments(2)
+	must(t, origin.summaries.Update())
+	follower.pull(id, origin.set)
+	expect(follower, false, false)
+
+	follower.budget = 0
+	follower.maintain()
+	follower.kill()
+	follower.start()
+	seeded := newMember(t, "seeded")
+	seeded.budget = 0
+	seeded.pull(id, origin.set)
+	third := newMember(t, "third")
+	third.pull(id, follower.set)
+	for _, m := range []*member{follower, seeded, third} {
+		expect(m, true, true)
+	}
+
+	origin.deliver()
+	follower.pull(id, origin.set)
+	expect(follower, true, false)
+}
+
 func TestARevisionThatACopyCannotSumUpIsMarkedUntilTheStoreHas(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	id := origin.id()
 	origin.pollSegments(2)
@@ -122,6 +158,7 @@ func TestARevisionThatACopyCannotSumUpIsMarkedUntilTheStoreHas(t *testing.T) {
 }
 
 func TestARevisionIsSummedUpBeforeTheReadingsAroundItGo(t *testing.T) {
+	t.Parallel()
 	for _, restart := range []bool{false, true} {
 		origin, keeper := newPair(t)
 		origin.pollSegments(2)
@@ -145,6 +182,7 @@ func TestARevisionIsSummedUpBeforeTheReadingsAroundItGo(t *testing.T) {
 }
 
 func TestABackfillOfRemovedSlotsNeedsNoNewSeed(t *testing.T) {
+	t.Parallel()
 	origin, keeper := newPair(t)
 	id := origin.id()
 	records := origin.readingsFor(time.Hour)
@@ -166,6 +204,7 @@ func TestABackfillOfRemovedSlotsNeedsNoNewSeed(t *testing.T) {
 }
 
 func TestACopyFollowsTheLossOfABacklog(t *testing.T) {
+	t.Parallel()
 	origin := stoppedMember(t, "origin", textMeter())
 	origin.limits.MaxDisk = 2 << 20
 	origin.start()
