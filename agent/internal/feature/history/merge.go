@@ -34,7 +34,7 @@ type MergedStore struct {
 	Added bool `json:"added"`
 	// Backlogs has the number of records that the store had yet to deliver, by output.
 	Backlogs map[string]int64 `json:"backlogs,omitempty"`
-	// Trimmed and LacksBacklog are those of [copies.Info].
+	// Trimmed and LacksBacklog are those of [copies.Info], unless the folder lacks those readings too.
 	Trimmed      bool `json:"trimmed,omitempty"`
 	LacksBacklog bool `json:"lacks_backlog,omitempty"`
 }
@@ -98,6 +98,9 @@ func (k *Keeper) mergeStore(ctx context.Context, folder *copies.Folder, report f
 	if err := k.pullFolder(ctx, folder, report); err != nil {
 		return MergedStore{}, err
 	}
+	if err := k.options.Copies.Settle(ctx, source.Store); err != nil {
+		return MergedStore{}, err
+	}
 
 	after, _ := findCopy(k.options.Copies.List(), source.Store)
 	merged := MergedStore{
@@ -105,8 +108,8 @@ func (k *Keeper) mergeStore(ctx context.Context, folder *copies.Folder, report f
 		Member:       source.Member,
 		Through:      after.Through.UTC(),
 		Added:        !had || after.Compare(before) != 0,
-		Trimmed:      after.Trimmed,
-		LacksBacklog: after.LacksBacklog,
+		Trimmed:      after.Trimmed && !source.Trimmed,
+		LacksBacklog: after.LacksBacklog && !source.LacksBacklog,
 	}
 	merged.Backlogs, err = readBacklogs(k.options.DataDir, source.Store)
 	return merged, err

@@ -14,7 +14,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
 )
 
 func (m *testMember) merge(dir string) ([]MergedStore, error) {
@@ -99,9 +101,24 @@ func TestAMergeCompletesACopyAndNeverShortensIt(t *testing.T) {
 	if got := describeMerged(t, b, a.dir); got != "a true" || !b.keeps(last) {
 		t.Errorf("the merge gives %s", got)
 	}
+	// An agent that has left its fleet would not get to this later.
+	if summarized := summarizedTo(t, b.dir, last.Store); summarized.Before(last.End) {
+		t.Errorf("the copy ends at %v, and its summaries at %v", last.End, summarized)
+	}
 	if got := describeMerged(t, b, earlier); got != "a false" || !b.keeps(last) || len(b.State(StateRequest{}).Copies) != 1 {
 		t.Errorf("the merge of an earlier state gives %s, and leaves %v", got, b.State(StateRequest{}).Copies)
 	}
+}
+
+func summarizedTo(t *testing.T, dataDir, id string) store.Position {
+	dir, err := copies.Dir(dataDir, id)
+	must(t, err)
+	db, err := sqlite.OpenForReading(filepath.Join(dir, summary.Schema.File))
+	must(t, err)
+	defer db.Close()
+	at, err := summary.ForCopies.Position(db)
+	must(t, err)
+	return at
 }
 
 func TestWhatAMergeRefuses(t *testing.T) {

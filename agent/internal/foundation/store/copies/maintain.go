@@ -45,6 +45,22 @@ func (s *Set) Maintain(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
+// Settle brings a copy's ledger and summaries up to its last record, and its readings within the budget. It is for a
+// copy that may never be maintained, whose readers would otherwise sum up the same readings each time.
+func (s *Set) Settle(ctx context.Context, id string) error {
+	e, err := s.find(id)
+	if err != nil {
+		return err
+	}
+	return e.use(func(whole *wholeCopy) error {
+		if err := update(ctx, whole.replica, s.folder.Clock.Now()); err != nil {
+			return err
+		}
+		s.space.trim(s.replicas(), 1)
+		return nil
+	})
+}
+
 // freeSpace is the [seglog.CopyTrimmer]. The store may hold its write lock, so this waits for no transfer.
 func (s *Set) freeSpace(full bool) bool {
 	if removed := removeOne(s.replicas()); removed || !full {

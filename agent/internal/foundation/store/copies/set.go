@@ -189,17 +189,6 @@ func (s *Set) List() []Info {
 	return infos
 }
 
-// Drafts returns the ids of the stores whose copies are being seeded.
-func (s *Set) Drafts() []string {
-	var ids []string
-	for _, e := range s.sorted() {
-		if e.seeding.Load() {
-			ids = append(ids, e.id)
-		}
-	}
-	return ids
-}
-
 // Answer answers a request from the agent's own store or from a copy. The error is [ErrNoCopy] if it has neither, and
 // [ErrDamaged] if its copy is damaged.
 func (s *Set) Answer(ctx context.Context, request Request) (piece Piece, err error) {

@@ -76,8 +76,8 @@ func TestMessagesAreBoundedAndOnlyAWholeCopyIsListed(t *testing.T) {
 		if result.CaughtUp && steps > 10 {
 			break
 		}
-		if result.CaughtUp || len(keeper.listed()) > 0 || len(keeper.set.List()) > 0 || len(keeper.set.Drafts()) != 1 {
-			t.Fatalf("after %d steps: %+v, listed %v, drafts %v", steps, result, keeper.listed(), keeper.set.Drafts())
+		if result.CaughtUp || len(keeper.listed()) > 0 || len(keeper.set.List()) > 0 || !result.Seeding {
+			t.Fatalf("after %d steps: %+v, listed %v", steps, result, keeper.listed())
 		}
 	}
 	expectSame(t, origin.dir, keeper.copyDir(origin.id()))
