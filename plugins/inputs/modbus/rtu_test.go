@@ -76,6 +76,33 @@ func TestALateRTUAnswerLandsUnderNoOtherPointOrSlot(t *testing.T) {
 	}
 }
 
+// A fleet closes a link to lend it, and a reload to change it. Both remove its devices, and add them again.
+func TestALateRTUAnswerIsStillExpectedAfterItsDevicesWereRemoved(t *testing.T) {
+	withSharedBus(t, 10*time.Millisecond, func(t *testing.T, b *sharedBus) {
+		const lateValue = 500
+		isFirst := true
+		b.answer = func(c *call) {
+			if isFirst {
+				isFirst = false
+				time.Sleep(5500 * time.Millisecond)
+				b.pass(c.answer(lateValue), nil)
+				time.Sleep(900 * time.Millisecond)
+				return
+			}
+			b.pass(c.answer(0), nil)
+		}
+		shared := newPlugin(b.dial)
+		d := newDevice(t, shared, addressField("gateway.test"), asRTU, uint16Points(1))
+		expectPolls(t, d, time.Second, "BadTimeout")
+		d.link.Release()
+		time.Sleep(4 * time.Second)
+
+		d = newDevice(t, shared, addressField("gateway.test"), asRTU, uint16Points(1))
+		expectPolls(t, d, time.Second, "BadTimeout")
+		expectPolls(t, d, time.Second, "1")
+	})
+}
+
 func TestAnRTUDeviceRecoversWhateverItMakesOfAFence(t *testing.T) {
 	for name, c := range map[string]struct {
 		fence func(*call)

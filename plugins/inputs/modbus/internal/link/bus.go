@@ -37,6 +37,9 @@ type bus struct {
 	connectedAt time.Time
 	closedAt    time.Time
 
+	// inherited has the unanswered requests of the last bus to this endpoint, until an RTU framing takes them over.
+	inherited pendingRequests
+
 	framing      framing
 	guard        *rtuGuard // nil until the bus has spoken RTU
 	deadSocket   deadSocketDetector
@@ -79,7 +82,8 @@ func (b *bus) useLine(line Line) {
 	case wasRTU:
 		previous.silence = line.silence() // its pending requests may still be answered
 	default:
-		b.framing = &rtuFraming{silence: line.silence()}
+		b.framing = &rtuFraming{silence: line.silence(), frames: rtuFrames{pending: b.inherited}}
+		b.inherited = nil
 	}
 }
 

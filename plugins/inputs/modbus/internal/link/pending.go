@@ -34,6 +34,15 @@ func (p *pendingRequests) add(q request) {
 	(*p)[q.unit] = append((*p)[q.unit], pendingRequest{shape: q.shape(), data: q.data, since: time.Now()})
 }
 
+func (p pendingRequests) isEmpty() bool {
+	for _, requests := range p {
+		if len(requests) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // first returns the index of the oldest request that a PDU may answer, or -1.
 func (p pendingRequests) first(unit byte, pdu []byte) int {
 	return slices.IndexFunc(p[unit], func(earlier pendingRequest) bool { return earlier.fits(pdu) })

@@ -2,9 +2,11 @@ package link
 
 import (
 	"context"
+	"maps"
 	"net"
 	"net/netip"
 	"sync"
+	"time"
 )
 
 // Dialer has the form of [net.Dialer.DialContext].
@@ -21,6 +23,14 @@ type Pool struct {
 	mu    sync.Mutex
 	links map[string]*Link // by address
 	buses map[string]*bus  // by endpoint
+	// owed has, by endpoint, the unanswered requests of a bus that has lately been closed. A gateway passes a late answer
+	// to whichever client is connected, so the next bus to that endpoint must expect it.
+	owed map[string]*owedAnswers
+}
+
+type owedAnswers struct {
+	pending pendingRequests
+	until   time.Time
 }
 
 // Open returns the link to a normalized address, which connects when it is
@@ -31,6 +41,7 @@ func (p *Pool) Open(address string) *Link {
 	if p.links == nil {
 		p.links = map[string]*Link{}
 		p.buses = map[string]*bus{}
+		p.owed = map[string]*owedAnswers{}
 	}
 	l := p.links[address]
 	if l == nil {
@@ -77,7 +88,14 @@ func (p *Pool) busFor(endpoints []string) *bus {
 			return b
 		}
 	}
-	return &bus{turn: make(chan struct{}, 1)}
+	b := &bus{turn: make(chan struct{}, 1)}
+	for _, endpoint := range endpoints {
+		if owed := p.owed[endpoint]; owed != nil && time.Now().Before(owed.until) {
+			b.inherited = owed.pending
+			owed.until = time.Time{} // Its other endpoints must not give it to a second bus.
+		}
+	}
+	return b
 }
 
 // detach takes a link off its bus, and closes a bus that has no link left. The caller holds p.mu.
@@ -96,5 +114,23 @@ func (p *Pool) detach(l *Link) {
 	b.disconnect()
 	for _, endpoint := range b.keys {
 		delete(p.buses, endpoint)
+	}
+	p.keepOwed(b)
+}
+
+// keepOwed remembers the unanswered requests of a bus that has been closed. The caller holds p.mu.
+func (p *Pool) keepOwed(b *bus) {
+	pending := b.inherited
+	if rtu, ok := b.framing.(*rtuFraming); ok {
+		pending = rtu.frames.pending
+	}
+	if pending.isEmpty() {
+		return
+	}
+	now := time.Now()
+	maps.DeleteFunc(p.owed, func(_ string, owed *owedAnswers) bool { return now.After(owed.until) })
+	owed := &owedAnswers{pending: pending, until: now.Add(pendingLifetime)}
+	for _, endpoint := range b.keys {
+		p.owed[endpoint] = owed
 	}
 }
