@@ -121,10 +121,6 @@ func (p fleetPoller) Change(ctx context.Context, change poll.Change) (poll.Chang
 	return p.devices.poller.Change(ctx, change)
 }
 
-func (p fleetPoller) BorrowFor(ctx context.Context, device int, use func(time.Duration) error) error {
-	return p.devices.poller.BorrowFor(ctx, device, use)
-}
-
 func (p fleetPoller) Lend(ctx context.Context, device int, want time.Duration, urgent bool, use func(time.Duration) error) error {
 	return p.devices.poller.Lend(ctx, device, want, urgent, use)
 }

@@ -82,7 +82,10 @@ func post(ctx context.Context, transport *http.Transport, target contact, creden
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Expect", "100-continue")
+	// A call that gives up this soon anyway, as a pulse does, saves the round trip.
+	if deadline, ok := ctx.Deadline(); !ok || time.Until(deadline) > acceptTimeout {
+		request.Header.Set("Expect", "100-continue")
+	}
 	request.Header.Set("Authorization", "Bearer "+credential)
 
 	response, err := transport.RoundTrip(request)

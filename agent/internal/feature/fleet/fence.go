@@ -53,6 +53,11 @@ func (f *fence) mayPoll(now stamp, link string) bool {
 	return f.open[link] && (now < f.deadline || !f.isExclusive(link))
 }
 
+// mayLend reports whether another member may be asked to poll a link. Its poll starts later than one from here would.
+func (f *fence) mayLend(now stamp, link string) bool {
+	return f.mayPoll(now.add(maxProbeStart+probeClockSlack), link)
+}
+
 // setDeadline moves the deadline. If the old one has passed, the exclusive links are shut first, since
 // another member may have taken them meanwhile.
 func (f *fence) setDeadline(now, deadline stamp) {
@@ -81,6 +86,15 @@ func (f *fence) shut(now stamp, link string) {
 	}
 	delete(f.open, link)
 	f.changed = true
+}
+
+// disconnectLater notes that the connections of some links could not be closed yet. One that is open again keeps its own.
+func (f *fence) disconnectLater(links []string) {
+	for _, link := range links {
+		if f.inPoller[link] && !f.open[link] {
+			f.toDisconnect[link] = true
+		}
+	}
 }
 
 // yield leaves a link to another member.

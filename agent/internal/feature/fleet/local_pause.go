@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -9,28 +10,41 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 )
 
+// disconnectTimeout is how long one attempt to close paused links waits for them to be idle.
+const disconnectTimeout = time.Second
+
 // fencedLinks is the part of the local agent that the pulses act on.
 type fencedLinks struct{ *localLinks }
 
-// disconnect closes the connections of links that stay in the poller, each after its poll in flight.
-func (l fencedLinks) disconnect(ctx context.Context, links []string) {
+// disconnect closes the connections of links that stay in the poller, each after its poll in flight. It returns those
+// that were not idle in time: a link that has been opened again may never be, and no other link can change meanwhile.
+func (l fencedLinks) disconnect(ctx context.Context, links []string) (busy []string) {
 	l.changing.Lock()
 	defer l.changing.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, disconnectTimeout)
+	defer cancel()
+	var mu sync.Mutex
 	var closing sync.WaitGroup
-	defer closing.Wait()
 	for _, link := range links {
 		devices := l.devices[link]
 		if !l.polled[link] || len(devices) == 0 {
 			continue
 		}
 		closing.Go(func() {
-			// The poller refuses only when the agent is stopping, which closes the connections too.
-			_ = l.poller.BorrowFor(ctx, devices[0].ID, func(time.Duration) error {
+			err := l.poller.Lend(ctx, devices[0].ID, closeAllowance, true, func(time.Duration) error {
 				disconnect(devices)
 				return nil
 			})
+			// Any other error means that the agent is stopping, which closes the connections too.
+			if errors.Is(err, context.DeadlineExceeded) {
+				mu.Lock()
+				defer mu.Unlock()
+				busy = append(busy, link)
+			}
 		})
 	}
+	closing.Wait()
+	return busy
 }
 
 // disown stops answering for released links that other members say they poll.

@@ -99,10 +99,6 @@ func (s *site) Change(ctx context.Context, change poll.Change) (poll.Changed, er
 	return s.poller.Change(ctx, change)
 }
 
-func (s *site) BorrowFor(ctx context.Context, device int, use func(time.Duration) error) error {
-	return s.poller.BorrowFor(ctx, device, use)
-}
-
 func (s *site) Lend(ctx context.Context, device int, want time.Duration, urgent bool, use func(time.Duration) error) error {
 	return s.poller.Lend(ctx, device, want, urgent, use)
 }

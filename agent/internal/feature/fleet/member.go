@@ -41,8 +41,8 @@ type localAgent interface {
 	dueSlots() map[string]time.Time
 	// recordDowntime stores the parts of some downtimes in which no other member had taken over.
 	recordDowntime(downtimes []forgottenDowntime)
-	// disconnect closes the connections of links that stay in the poller.
-	disconnect(ctx context.Context, links []string)
+	// disconnect closes the connections of links that stay in the poller, and returns those that were busy.
+	disconnect(ctx context.Context, links []string) (busy []string)
 	// disown stops answering for released links that other members say they poll.
 	disown(links []string)
 	// setPaused raises the alert that links are paused, or resolves it if the summary is empty.
@@ -99,6 +99,7 @@ type member struct {
 	// runID tells this start of the agent from others.
 	runID      string
 	wakeUp     chan struct{}
+	wakeTimer  *time.Timer
 	everJoined bool
 	// hasNewFolder says that the data folder is empty or a backup, and that no claim of this run has been made yet.
 	hasNewFolder bool
@@ -234,6 +235,16 @@ func (m *member) wake() {
 	select {
 	case m.wakeUp <- struct{}{}:
 	default:
+	}
+}
+
+// wakeAt replaces the time at which the member wakes by itself. Zero is never. The caller holds m.moving.
+func (m *member) wakeAt(t time.Time) {
+	if m.wakeTimer != nil {
+		m.wakeTimer.Stop()
+	}
+	if !t.IsZero() {
+		m.wakeTimer = time.AfterFunc(time.Until(t), m.wake)
 	}
 }
 

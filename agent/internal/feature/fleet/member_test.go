@@ -54,7 +54,7 @@ func (a *fakeAgent) confirm(func(string) bool, time.Time) {}
 
 func (a *fakeAgent) recordDowntime([]forgottenDowntime) {}
 
-func (a *fakeAgent) disconnect(context.Context, []string) {}
+func (a *fakeAgent) disconnect(context.Context, []string) []string { return nil }
 
 func (a *fakeAgent) disown([]string) {}
 

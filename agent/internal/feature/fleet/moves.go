@@ -17,6 +17,9 @@ type selfState struct {
 	kept map[string]string
 	// provenBy has, by link, the member that has just had an answer from it and is to get it.
 	provenBy map[string]string
+	// adopts says that the member claims the free links which others should have claimed, and keepsSurplus that it gives
+	// up none for the sake of even shares. See [adoption].
+	adopts, keepsSurplus bool
 }
 
 // moves lists a member's next actions, each with the links that it applies to.
@@ -33,6 +36,8 @@ type moves struct {
 
 	// wanted says how many of its links the member should offer to each other one.
 	wanted map[string]int
+	// leftToOthers counts the free links that the member could poll, and that are another's share.
+	leftToOthers int
 }
 
 // decideMoves says what one member does about what etcd holds.
@@ -41,24 +46,27 @@ func (v *view) decideMoves(self selfState) moves {
 	links := slices.Sorted(maps.Keys(self.topology.links))
 	owners, wanted := v.intendedOwners(links, self)
 	m.wanted = wanted
-	leaving := v.cards[self.name].Leaving
+	own := v.cards[self.name]
 	for _, link := range links {
 		holder := v.heldBy(link, self)
 		polled := self.polled[link]
+		mayAdopt := !own.Leaving && !own.Unfit && !own.CutOff && self.topology.pins[link] == ""
 		switch {
 		// A free link that the member already polls is claimed even beyond its share, so that it can be handed over
 		// properly.
-		case holder == "" && (polled || owners[link] == self.name):
+		case holder == "" && (polled || owners[link] == self.name || mayAdopt && self.adopts):
 			m.claim = append(m.claim, link)
+		case holder == "" && mayAdopt:
+			m.leftToOthers++
 		case holder != self.name:
-			if polled && (v.isAlive(holder) || self.kept[link] != "" || leaving) {
+			if polled && (v.isAlive(holder) || self.kept[link] != "" || own.Leaving) {
 				m.closeTaken = append(m.closeTaken, link)
 			}
 		case !polled && !self.topology.allows(link, self.name):
 			m.releasePinned = append(m.releasePinned, link)
 		case !polled:
 			m.resume = append(m.resume, link)
-		case owners[link] != self.name:
+		case owners[link] != self.name && (!mayAdopt || !self.keepsSurplus || self.provenBy[link] != ""):
 			m.handOver = append(m.handOver, link)
 		case !slices.Equal(v.claims[link].Devices, self.topology.links[link].devices):
 			m.updateDevices = append(m.updateDevices, link)

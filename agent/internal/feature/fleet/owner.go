@@ -38,9 +38,7 @@ type Options struct {
 // Poller is the agent's polling, which a member changes as it takes and releases links.
 type Poller interface {
 	Change(ctx context.Context, change poll.Change) (poll.Changed, error)
-	// BorrowFor calls use while the link of a device is idle.
-	BorrowFor(ctx context.Context, device int, use func(timeout time.Duration) error) error
-	// Lend and Try are for probes. See [poll.Poller].
+	// Lend and Try are for probes, and for closing a link that is paused. See [poll.Poller].
 	Lend(ctx context.Context, device int, want time.Duration, urgent bool, use func(time.Duration) error) error
 	Try(ctx context.Context, trials poll.Trials) (map[int]poll.Outcome, error)
 	// Forget has the processors forget the past values of some devices.

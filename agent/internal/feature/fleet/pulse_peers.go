@@ -27,6 +27,10 @@ type peerState struct {
 	promisedAt stamp
 	// triedAt is when the last call to it began that has ended, whether or not it was answered.
 	triedAt stamp
+	// regainedEtcdAt is when it was last heard to have etcd again, or zero.
+	regainedEtcdAt stamp
+	// calledAt is when its last call came.
+	calledAt stamp
 	// hasNoPulse says that it runs a version without pulses.
 	hasNoPulse bool
 
@@ -141,6 +145,17 @@ func (t peerTable) promisedAt(now stamp) stamp {
 		}
 	}
 	return earliest
+}
+
+// isOvertaken reports whether a member without pulses can be taken to claim the links of one whose lease was last renewed
+// at a time. Only a third member can show that, by having etcd for as long as a lease lasts.
+func (t peerTable) isOvertaken(leasedAt stamp) bool {
+	var hasRival, etcdWorks bool
+	for _, p := range t {
+		hasRival = hasRival || p.running && !p.mustPromise()
+		etcdWorks = etcdWorks || p.last.HasEtcd && p.heardAt > max(leasedAt, p.regainedEtcdAt).add(leaseTTL)
+	}
+	return hasRival && etcdWorks
 }
 
 // unpromising lists the members whose promise is missing, in order.

@@ -22,6 +22,8 @@ type pulseState struct {
 	revision    int64
 	// leasedAt is when the member last asked for its lease and got it.
 	leasedAt stamp
+	// overtakenAt is when it last knew that a member without pulses may take its links. That holds until its next lease.
+	overtakenAt stamp
 	// leasedRuns has the members with a lease that are not leaving, as of the last view.
 	leasedRuns map[string]string
 	// knowsRunning says that who is running comes from etcd, and not from the data folder.
@@ -57,6 +59,9 @@ func (s *pulseState) advance(now stamp) {
 	if s.standing.HasEtcd {
 		s.peers.setRunning(now, s.leasedRuns, s.peers.promisedAt(now))
 	}
+	if s.peers.isOvertaken(s.leasedAt) {
+		s.overtakenAt = now
+	}
 	s.fence.setDeadline(now, s.deadline(now))
 	s.fence.endClosing(now)
 	s.peers.forgetGone(now)
@@ -72,6 +77,9 @@ func (s *pulseState) advance(now stamp) {
 func (s *pulseState) deadline(now stamp) stamp {
 	if s.hasNamesake {
 		return 0
+	}
+	if s.overtakenAt > s.leasedAt {
+		return s.leasedAt.add(fenceTimeout)
 	}
 	return max(s.leasedAt, s.peers.promisedAt(now)).add(fenceTimeout)
 }
@@ -215,6 +223,17 @@ func (s *pulseState) compose(now stamp, to string) pulse {
 	return out
 }
 
+// leavesCallTo reports whether the answers to another member's calls tell it all that it needs. Two members that have
+// etcd and nothing new to tell then exchange one call a second, and not two. A promise is then up to a second older.
+func (s *pulseState) leavesCallTo(now stamp, name string) bool {
+	p := s.peers[name]
+	if p == nil || name > s.name || !s.standing.HasEtcd || !p.last.HasEtcd || p.triedAt == 0 {
+		return false
+	}
+	const late = pulseInterval + pulseInterval/4
+	return now < min(p.calledAt, s.leasedAt).add(late) && p.last.Echo.Run == s.run && p.last.Echo.Version == s.version
+}
+
 // receive takes another member's pulse, which has come at a time by this member's clock.
 func (s *pulseState) receive(now stamp, at time.Time, in pulse) {
 	if in.Member == s.name || in.Member == "" {
@@ -240,6 +259,9 @@ func (s *pulseState) receive(now stamp, at time.Time, in pulse) {
 		p.comparedAt = [2]int{}
 		s.mustRebalance = true
 	}
+	if in.HasEtcd && !p.last.HasEtcd && p.last.Run != "" {
+		p.regainedEtcdAt = now
+	}
 	in.Links = nil
 	p.last = in
 	p.heardAt = now
@@ -249,16 +271,29 @@ func (s *pulseState) receive(now stamp, at time.Time, in pulse) {
 	p.running = !in.Goodbye
 	p.run = in.Run
 	s.mergeProgress(in)
+	s.learnRunning(now, in, promisedAt)
+}
 
-	// A member that has had etcd in this run knows no less than another that has lost it.
-	if in.Running != nil && !s.standing.HasEtcd && (in.HasEtcd || !s.knowsRunning) {
-		for name := range in.Running {
-			if name != s.name {
-				s.peers.get(name)
-			}
+// learnRunning takes over who may be running from a pulse. A member that has had etcd in this run knows no less than
+// another that has lost it.
+func (s *pulseState) learnRunning(now stamp, in pulse, promisedAt stamp) {
+	if in.Running == nil || s.standing.HasEtcd || !in.HasEtcd && s.knowsRunning {
+		return
+	}
+	for name := range in.Running {
+		if name != s.name {
+			s.peers.get(name)
 		}
-		s.peers.setRunning(now, in.Running, promisedAt)
-		s.knowsRunning = true
+	}
+	s.peers.setRunning(now, in.Running, promisedAt)
+	s.knowsRunning = true
+}
+
+// receiveCall is receive for a pulse that is not an answer.
+func (s *pulseState) receiveCall(now stamp, at time.Time, in pulse) {
+	s.receive(now, at, in)
+	if p := s.peers[in.Member]; p != nil && p.last.Run == in.Run {
+		p.calledAt = now
 	}
 }
 

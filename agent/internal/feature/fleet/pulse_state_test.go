@@ -30,6 +30,9 @@ type simulation struct {
 	// lastPoller could send a poll on rtuLink at lastPollAt.
 	lastPoller string
 	lastPollAt stamp
+	// lends says that the poll can also be a probe, which another member makes as late as it may.
+	lends bool
+	calls int
 }
 
 type simulatedMember struct {
@@ -110,7 +113,8 @@ func (s *simulation) step(m *simulatedMember) {
 	m.advance(s.now)
 
 	for _, other := range s.members {
-		if p := m.peers[other.name]; p != nil && !m.isOld && (isDue || p.echoed.Version != m.version) {
+		p := m.peers[other.name]
+		if p != nil && !m.isOld && (isDue || p.echoed.Version != m.version) && !m.leavesCallTo(s.now, other.name) {
 			s.call(m, other)
 		}
 	}
@@ -146,16 +150,17 @@ func (s *simulation) call(from, to *simulatedMember) {
 	case to.isOld:
 		from.hearWithoutPulse(s.now, time.Time{}, to.name)
 	default:
-		s.deliver(from, to)
-		s.deliver(to, from)
+		s.calls++
+		s.deliver(from, to, to.receiveCall)
+		s.deliver(to, from, from.receive)
 	}
 }
 
-func (s *simulation) deliver(from, to *simulatedMember) {
+func (s *simulation) deliver(from, to *simulatedMember, receive func(stamp, time.Time, pulse)) {
 	// No two pulses have the same stamp.
 	s.now++
 	to.advance(s.now)
-	to.receive(s.now, time.Time{}, from.compose(s.now, to.name))
+	receive(s.now, time.Time{}, from.compose(s.now, to.name))
 	to.advance(s.now)
 }
 
@@ -167,7 +172,10 @@ func (s *simulation) poll(m *simulatedMember) {
 		s.t.Fatalf("%s polls %v after %s", m.name, time.Duration(s.now-s.lastPollAt), s.lastPoller)
 	}
 	s.lastPoller = m.name
-	s.lastPollAt = s.now
+	s.lastPollAt = max(s.lastPollAt, s.now)
+	if s.lends && m.fence.mayLend(s.now, rtuLink) {
+		s.lastPollAt = s.now.add(maxProbeStart + probeClockSlack)
+	}
 }
 
 // pollers names the members that poll a link.
@@ -262,6 +270,17 @@ func TestWhoPollsAfterAFault(t *testing.T) {
 			c.isOld = true
 			s.loseEtcd(a, b, c)
 		}},
+		"etcd is back for b a little sooner, and c has no pulses": {
+			rtu: "a", tcp: "a",
+			fault: func(s *simulation, a, b, c *simulatedMember) {
+				c.isOld = true
+				s.loseEtcd(a, b, c)
+				s.run(long)
+				b.hasEtcd = true
+				s.run(3 * time.Second)
+				a.hasEtcd = true
+			},
+		},
 		"a has no pulses, and is cut from etcd": {rtu: "", tcp: "a", fault: func(s *simulation, a, _, _ *simulatedMember) {
 			a.isOld = true
 			s.loseEtcd(a)
@@ -270,6 +289,7 @@ func TestWhoPollsAfterAFault(t *testing.T) {
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			s := newSimulation(t, "a", "b", "c")
+			s.lends = true
 			test.fault(s, s.members[0], s.members[1], s.members[2])
 			s.run(long)
 			rtu := s.pollers(rtuLink)
@@ -353,6 +373,47 @@ func TestAPulseHasTheLinksOnlyUntilTheyAreEchoed(t *testing.T) {
 	a.advance(s.now)
 	if out := a.compose(s.now, "b"); out.Links == nil || !maps.Equal(unpackLinks(out.Links.Polled), linkSet{hash(rtuLink): true}) {
 		t.Errorf("after a change it sends %+v", out)
+	}
+}
+
+func TestTwoSettledMembersExchangeOneCallASecond(t *testing.T) {
+	t.Parallel()
+	s := newSimulation(t, "a", "b")
+	s.calls = 0
+	s.run(time.Minute)
+	if s.calls != 60 {
+		t.Errorf("a minute has %d calls", s.calls)
+	}
+}
+
+func TestAMemberThatHasLeftTheCallsToOthersDoesNotPauseWhenItLosesEtcd(t *testing.T) {
+	t.Parallel()
+	for steps := range pulseInterval / advanceInterval {
+		s := newSimulation(t, "c", "b", "a")
+		s.run(steps * advanceInterval)
+		s.loseEtcd(s.members[0])
+		s.run(20 * time.Second)
+		if s.pollers(rtuLink) != "c" || s.members[0].closed > 0 {
+			t.Errorf("%q polls, and c has paused for %d steps", s.pollers(rtuLink), s.members[0].closed)
+		}
+	}
+}
+
+func TestAMemberPausesOnceAThirdShowsThatOneWithoutPulsesCanTakeItsLinks(t *testing.T) {
+	t.Parallel()
+	s := newSimulation(t, "a", "b", "c")
+	a := s.members[0]
+	// The simulation lets an old member neither call nor claim, so c stands for one that has taken the link unheard.
+	s.members[2].isOld = true
+	s.loseEtcd(a, s.members[2])
+	s.run(leaseTTL + 2*pulseInterval)
+	if a.fence.mayPoll(s.now, rtuLink) {
+		t.Error("a still polls")
+	}
+	s.loseEtcd(s.members[1])
+	s.run(time.Minute)
+	if a.fence.mayPoll(s.now, rtuLink) || !a.fence.mayPoll(s.now, tcpLink) {
+		t.Errorf("once b has lost etcd too, %q and %q poll", s.pollers(rtuLink), s.pollers(tcpLink))
 	}
 }
 

@@ -86,7 +86,7 @@ func (p *pulser) sendTo(ctx context.Context, name string) {
 	defer ticks.Stop()
 	for {
 		out, newVersion := p.compose(name)
-		mustRepeat := p.exchange(ctx, name, out)
+		mustRepeat := p.mustCall(name) && p.exchange(ctx, name, out)
 		if !pause(ctx, minPulseGap) {
 			return
 		}
@@ -100,6 +100,11 @@ func (p *pulser) sendTo(ctx context.Context, name string) {
 			return
 		}
 	}
+}
+
+func (p *pulser) mustCall(name string) (must bool) {
+	p.member.pulses.read(func(now stamp, s *pulseState) { must = !s.leavesCallTo(now, name) })
+	return must
 }
 
 // compose returns the pulse for a member, and a channel that is closed when it is outdated.
@@ -148,7 +153,7 @@ func (p *pulser) exchange(ctx context.Context, name string, out pulse) (mustRepe
 // answer takes another member's pulse, and returns this one's.
 func (p *pulser) answer(_ context.Context, in pulse) (pulse, error) {
 	m := p.member
-	m.pulses.update(func(now stamp, s *pulseState) { s.receive(now, m.now(), in) })
+	m.pulses.update(func(now stamp, s *pulseState) { s.receiveCall(now, m.now(), in) })
 	out, _ := p.compose(in.Member)
 	return out, nil
 }

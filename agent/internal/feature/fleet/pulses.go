@@ -68,6 +68,12 @@ func (p *pulses) mayPoll(link string) bool {
 	return p.state.fence.mayPoll(stampNow(), link)
 }
 
+// mayLend reports whether another member may be asked now to poll a link.
+func (p *pulses) mayLend(link string) (may bool) {
+	p.read(func(now stamp, s *pulseState) { may = s.fence.mayLend(now, link) })
+	return may
+}
+
 // followLease has the fence go by a session's lease.
 func (p *pulses) followLease(confirmedAt *atomic.Pointer[time.Time]) {
 	p.mu.Lock()

@@ -90,7 +90,7 @@ func (l lender) borrow(ctx context.Context, p *probe, granted chan<- loan) bool 
 	want := 2*fullTimeout(p.device) + reserve
 	// An error means that the link was not free in time, or is no longer polled here.
 	_ = l.local.poller.Lend(ctx, p.device.ID, want, l.isUrgent, func(length time.Duration) error {
-		lent = length > reserve && l.member.pulses.mayPoll(p.link)
+		lent = length > reserve && l.member.pulses.mayLend(p.link)
 		if lent {
 			returned := make(chan struct{})
 			granted <- loan{probe: p, until: time.Now().Add(length - reserve), returned: returned}
@@ -151,7 +151,7 @@ func (l lender) lend(ctx context.Context, key batchKey, batch []loan) {
 	request := probeRequest{Inputs: l.topology.inputs, StartWithin: plan.startWithin, Timeout: plan.timeout}
 	for _, lent := range batch {
 		source := lent.device.Source
-		if l.member.pulses.mayPoll(lent.link) {
+		if l.member.pulses.mayLend(lent.link) {
 			request.Devices = append(request.Devices, probedDevice{Link: lent.link, Device: deviceHash(source.Input, source.Device)})
 		}
 	}

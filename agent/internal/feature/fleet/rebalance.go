@@ -15,6 +15,7 @@ type rebalancer struct {
 	member  *member
 	// reconciled is set once the links that were resumed without etcd have been checked against their claims.
 	reconciled bool
+	adoption   adoption
 }
 
 // rebalance makes the member's moves. If one fails, the member goes by the pulses until a rebalance has succeeded.
@@ -52,7 +53,8 @@ func (r *rebalancer) makeMoves() error {
 	self := selfState{name: m.name(), topology: s.topology, polled: m.local.polledLinks(), justJoined: s.justJoined()}
 	m.pulses.update(func(now stamp, state *pulseState) { self.kept = state.observe(now, m.view) })
 	self.provenBy = m.reach.provenBy()
-	next := m.view.decideMoves(self)
+	next, again := r.adoption.decideMoves(m.view, self, time.Now())
+	m.wakeAt(again)
 	m.reach.setWanted(next.wanted)
 	if len(next.claim) > 0 {
 		m.pulses.update(func(now stamp, state *pulseState) { next.claim = state.reserve(now, m.view, next.claim) })

@@ -31,7 +31,7 @@ type linkContents struct {
 	devices []uint32
 	// exclusive says that its values would be wrong if two members polled it.
 	exclusive bool
-	// timeout is the longest that one of its polls can take.
+	// timeout is the longest that one of its polls can take, on a new connection.
 	timeout time.Duration
 	// interval is the shortest of its devices.
 	interval time.Duration
@@ -71,7 +71,7 @@ func (t *topology) addDevice(d *ownership.Device) {
 	contents := t.links[link]
 	contents.settings = append(contents.settings, d)
 	contents.exclusive = contents.exclusive || !d.MatchesAnswers && !d.Pin.Local
-	contents.timeout = max(contents.timeout, d.Timeout)
+	contents.timeout = max(contents.timeout, fullTimeout(d))
 	contents.interval = min(cmp.Or(contents.interval, d.Source.Interval), d.Source.Interval)
 	t.linkOf[d.Source] = link
 	if d.Pin.Member != "" {

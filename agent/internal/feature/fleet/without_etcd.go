@@ -40,7 +40,8 @@ func (k *linkKeeper) step(ctx context.Context) {
 	})
 	k.tellPause()
 	if len(toDisconnect) > 0 {
-		m.local.disconnect(ctx, toDisconnect)
+		busy := m.local.disconnect(ctx, toDisconnect)
+		m.pulses.read(func(_ stamp, s *pulseState) { s.fence.disconnectLater(busy) })
 	}
 	if !hasYielded && !mayResume {
 		k.topology = m.local.topology()
@@ -154,6 +155,9 @@ func (p *pulses) whyPaused() string {
 			return
 		}
 		until = "it reaches etcd or hears from " + strings.Join(s.peers.unpromising(now), ", ")
+		if s.overtakenAt > s.leasedAt {
+			until = "it reaches etcd, since a member of an earlier version may have taken them"
+		}
 		if s.hasNamesake {
 			until = "the other agent under its name has stopped"
 		}

@@ -58,7 +58,7 @@ func (p *Poller) Try(ctx context.Context, request Trials) (map[int]Outcome, erro
 	tooLate := time.NewTimer(request.StartWithin)
 	defer tooLate.Stop()
 	t := &trials{Trials: request, replies: make(chan host.PollAnswer, len(request.Devices))}
-	if err := p.call(ctx, func() { p.scheduler.queueTrials(p.options.Clock.Now(), t, startBy) }); err != nil {
+	if err := p.call(ctx, func() { t.queue(p.scheduler, p.options.Clock.Now(), startBy) }); err != nil {
 		return nil, err
 	}
 
@@ -69,12 +69,12 @@ func (p *Poller) Try(ctx context.Context, request Trials) (map[int]Outcome, erro
 		case answer := <-t.replies:
 			outcomes[answer.Device] = OutcomeOf(answer.Reading)
 		case <-tooLate.C:
-			_ = p.call(context.Background(), func() { p.scheduler.cancelTrials(t) })
+			_ = p.call(context.Background(), func() { t.cancel(p.scheduler) })
 		case <-p.stopped:
 			return nil, ErrStopped
 		}
 	}
-	_ = p.call(context.Background(), func() { p.scheduler.removeVisitors(t) })
+	_ = p.call(context.Background(), func() { t.removeVisitors(p.scheduler) })
 	return outcomes, nil
 }
 
@@ -115,7 +115,7 @@ type trial struct {
 	isVisit bool
 }
 
-func (s *scheduler) queueTrials(now time.Time, t *trials, startBy time.Time) {
+func (t *trials) queue(s *scheduler, now, startBy time.Time) {
 	for _, tried := range t.Devices {
 		d := s.activeDevice(tried.ID)
 		isVisit := t.Visiting && s.devices[tried.ID] == nil
@@ -138,8 +138,8 @@ func (s *scheduler) queueTrials(now time.Time, t *trials, startBy time.Time) {
 
 func (j *job) isVisit() bool { return j.trial != nil && j.trial.isVisit }
 
-// cancelTrials gives up the trials that have not started.
-func (s *scheduler) cancelTrials(t *trials) {
+// cancel gives up the trials that have not started.
+func (t *trials) cancel(s *scheduler) {
 	for _, j := range t.jobs {
 		if !j.started.IsZero() {
 			continue
@@ -151,7 +151,7 @@ func (s *scheduler) cancelTrials(t *trials) {
 	}
 }
 
-func (s *scheduler) removeVisitors(t *trials) {
+func (t *trials) removeVisitors(s *scheduler) {
 	for _, d := range t.visitors {
 		delete(s.devices, d.ID)
 		s.links.removeUser(d.link)
