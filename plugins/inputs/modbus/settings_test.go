@@ -32,6 +32,7 @@ func TestDescribe(t *testing.T) {
 			"read holding:0..2 (function 03) for temperature, alarm, mode",
 			"read input:72..75 (function 04) for energy",
 		},
+		MatchesAnswers: true,
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
