@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -47,5 +48,25 @@ func TestTheLedgerKeepsWhatAMemberInherited(t *testing.T) {
 				return nil
 			}))
 		})
+	}
+}
+
+// A fleet that has stood still for days and is then upgraded has outages that begin before its program was built.
+func TestATakersOutageMayBeginBeforeTheProgramWasBuilt(t *testing.T) {
+	for since, wantSlots := range map[int]int64{100: 50, 500: 50, 900: 0} {
+		r := newRig(t)
+		r.options.Guard = &clock.Guard{Earliest: at(800)}
+		a := source("a", 10*time.Second)
+		r.start(1000)
+		must(t, r.Readings.Enroll([]ledger.Enrollment{{Source: a, First: at(1000), Since: at(since)}}))
+		r.add(&sdk.Outage{Source: a, From: at(500), To: at(1000), Quality: sdk.BadOutOfService})
+
+		var slots int64
+		for _, run := range r.runs(a) {
+			slots += run.Slots()
+		}
+		if slots != wantSlots {
+			t.Errorf("if the fleet has had the device since %d, the outage has %d slots, want %d", since, slots, wantSlots)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package readinglog
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
@@ -65,7 +66,7 @@ func (a *admitter) checkReading(l *ledger.Ledger, r *sdk.Reading) error {
 // clip returns the parts of an outage that have no record. A clock that was not set can
 // make an outage begin in 1970. Such an outage begins at the device's last record instead.
 func (a *admitter) clip(l *ledger.Ledger, outage *sdk.Outage) ([]*sdk.Outage, error) {
-	if outage.Quality == sdk.BadOutOfService && a.guard.TooEarly(outage.From) {
+	if outage.Quality == sdk.BadOutOfService && a.guard.TooEarly(outage.From) && !beginsInInherited(l, outage) {
 		state, err := l.State(ledger.KeyOf(outage.Source), outage.To)
 		if err != nil {
 			return nil, err
@@ -78,6 +79,14 @@ func (a *admitter) clip(l *ledger.Ledger, outage *sdk.Outage) ([]*sdk.Outage, er
 		}
 	}
 	return l.Clip(outage)
+}
+
+// beginsInInherited reports whether a fleet had the device when an outage began. Its start then comes from no wrong
+// clock, even if it is from before this program was built.
+func beginsInInherited(l *ledger.Ledger, outage *sdk.Outage) bool {
+	return slices.ContainsFunc(l.Inherited(ledger.KeyOf(outage.Source)), func(p ledger.Period) bool {
+		return !outage.From.Before(p.From) && outage.From.Before(p.To)
+	})
 }
 
 // raiseRevisions numbers each new revision higher than any that its slot may have had before a loss, since the outputs'
