@@ -44,7 +44,8 @@ func (o *deadLettersOptions) run(ctx context.Context) error {
 
 	for _, dropped := range found.Dropped {
 		fmt.Fprintf(o.stderr,
-			"%s has refused %s more, dropped from the list to make room; `rollcall replay --from` sends their period again.\n",
+			"%s has refused %s more, dropped from the list to make room or from a former store; "+
+				"`rollcall replay --from` sends their period again.\n",
 			dropped.Output, text.Count(int(dropped.Count), "record"))
 	}
 	printErr := o.print(found.Letters, settings.Timezone)

@@ -56,7 +56,7 @@ type OutputStatus struct {
 	Delivered   int64  `json:"delivered"`
 	Backlog     int64  `json:"backlog"`
 	DeadLetters int64  `json:"dead_letters"`
-	// Dropped counts the dead letters that were dropped from the list to make room.
+	// Dropped counts the dead letters that were dropped from the list to make room, or are of a former store.
 	Dropped     int64  `json:"dead_letters_dropped,omitempty"`
 	LastRefusal string `json:"last_refusal,omitempty"`
 	Failure     string `json:"failure,omitempty"`

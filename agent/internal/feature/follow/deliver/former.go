@@ -89,5 +89,9 @@ func (d *Delivery) SendFormer(
 	if !isFull {
 		next = limit
 	}
+	// The batch has been sent, so a failure to count it must not have it sent again.
+	if err := d.cursor.CountForeign(r.result.Stored, r.result.Refused); err != nil {
+		d.health.log.Warn("cannot count the records of a former store", "error", err)
+	}
 	return next, r.result, nil
 }

@@ -121,3 +121,15 @@ func TestAReplayLeavesOutWhatAnotherStoreHasRevised(t *testing.T) {
 		t.Errorf("%d dead letters are left, and the result is %+v", left, result)
 	}
 }
+
+func TestWhatIsRefusedOfAFormerBacklogIsCounted(t *testing.T) {
+	former, _, end := newFormer(t)
+	r := newRig(t)
+	d := r.delivery("db", &output{refuses: 7})
+	at, _ := former.Reader.OldestReadings()
+	_, _, err := d.SendFormer(t.Context(), former, store.Readings, at, end)
+	must(t, err)
+	if got := r.progress(); got.Dropped != 1 || got.Delivered != 99 {
+		t.Errorf("the output's progress is %+v", got)
+	}
+}

@@ -129,8 +129,18 @@ func (c *Cursor) save(tx *sql.Tx, to catalog.Positions, total results) error {
 			return err
 		}
 	}
-	const count = "UPDATE outputs SET delivered = delivered + ?, dropped = dropped + ? WHERE name = ?"
-	_, err := tx.Exec(count, total.delivered, total.dropped, c.output)
+	return c.count(tx, total.delivered, total.dropped)
+}
+
+// CountForeign counts the records of another store that the output has stored and refused. The refused ones count as
+// dropped, since a dead letter can only point into this store.
+func (c *Cursor) CountForeign(delivered, refused int) error {
+	return c.db.file.Transact(func(tx *sql.Tx) error { return c.count(tx, delivered, refused) })
+}
+
+func (c *Cursor) count(tx *sql.Tx, delivered, dropped int) error {
+	const update = "UPDATE outputs SET delivered = delivered + ?, dropped = dropped + ? WHERE name = ?"
+	_, err := tx.Exec(update, delivered, dropped, c.output)
 	return err
 }
 
