@@ -33,12 +33,12 @@ var (
 	PeerKeepCorrection = NewHandler(peerCall(view.CallKeepCorrection, NeedsStore), onFolder(view.Folder.KeepCorrection))
 
 	// These three serve `query` and `events`.
-	PeerNames       = NewHandler(peerCall(view.CallNames, NeedsFolder), limitPeerReads(onFolder(view.ReadStoredNames)))
+	PeerNames       = NewHandler(peerCall(view.CallNames, NeedsFolder), limitPeerReads(onFolder(view.Folder.StoredNames)))
 	PeerReadingPage = NewHandler(
 		peerCall(view.CallReadingPage, NeedsFolder),
-		limitPeerReads(onFolder(view.ReadingPage)),
+		limitPeerReads(onFolder(view.Folder.ReadingPage)),
 	)
-	PeerEventPage = NewHandler(peerCall(view.CallEventPage, NeedsFolder), limitPeerReads(onFolder(view.EventPage)))
+	PeerEventPage = NewHandler(peerCall(view.CallEventPage, NeedsFolder), limitPeerReads(onFolder(view.Folder.EventPage)))
 
 	// PeerLog reads a page of the log of a device on this agent's link.
 	PeerLog = NewHandler(peerCall(remote.CallLog, NeedsAgent), readLogForPeer)

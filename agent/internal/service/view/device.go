@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -111,50 +110,6 @@ func (s Site) Device(ctx context.Context, query DeviceQuery) (Device, error) {
 	return device, err
 }
 
-// gatherDevice collects everything about a device except its hourly trends.
-func gatherDevice(
-	ctx context.Context, s Site, stores *peer.Stores, source *sdk.Source, request DevicePartRequest,
-) (Device, error) {
-	parts, err := gatherDeviceParts(ctx, s, stores, source, request)
-	if err != nil {
-		return Device{}, err
-	}
-	// Where one store has replaced another's values, all are asked again, so that the old values are not drawn.
-	request.Adopted = revise.Adoptions{}
-	for _, part := range parts {
-		for start, at := range part.Adopted {
-			request.Adopted[start] = max(request.Adopted[start], at)
-		}
-	}
-	if len(request.Adopted) > 0 && len(parts) > 1 {
-		parts, err = gatherDeviceParts(ctx, s, stores, source, request)
-		if err != nil {
-			return Device{}, err
-		}
-	}
-	return joinDeviceParts(source, request.From, request.To, parts), nil
-}
-
-// gatherDeviceParts returns the part of each store, in the order of their members.
-func gatherDeviceParts(
-	ctx context.Context, s Site, stores *peer.Stores, source *sdk.Source, request DevicePartRequest,
-) ([]DevicePart, error) {
-	answers := peer.AskStores(ctx, stores, newQuestion(ctx, s.Folder, CallDevice, request, Folder.DevicePart))
-	local, err := s.Folder.readDevice(ctx, source, request)
-	if err != nil {
-		return nil, err
-	}
-
-	local.member = s.Peers.Roster().Self
-	parts := []DevicePart{local}
-	for _, answer := range answers {
-		answer.Value.member = answer.Store.Member
-		parts = append(parts, answer.Value)
-	}
-	slices.SortStableFunc(parts, func(a, b DevicePart) int { return cmp.Compare(a.member, b.member) })
-	return parts, nil
-}
-
 // DevicePartRequest is the request of [CallDevice]. It has the caller's times.
 type DevicePartRequest struct {
 	api.Device
@@ -163,8 +118,10 @@ type DevicePartRequest struct {
 	Now  time.Time
 	// Spans says under which names the device's readings are stored. With none, they are all under its own.
 	Spans []correction.Span `json:",omitempty"`
-	// Adopted has the latest adoptions of all stores. A store leaves out the quarter hours that another has adopted last.
+	// Adopted has the latest adoptions of all stores. A store does not draw what another has adopted since.
 	Adopted revise.Adoptions `json:",omitempty"`
+	// Counted has, in order, the slots whose polls another store has counted.
+	Counted []ledger.Period `json:",omitempty"`
 }
 
 // DevicePart is what one store has of a device, without hourly trends.
@@ -174,8 +131,12 @@ type DevicePart struct {
 	Answers map[int64]int
 	// Adopted has the quarter hours whose readings it has adopted from other stores, as far as they are read.
 	Adopted revise.Adoptions `json:",omitempty"`
+	// Polled has, in order, the slots whose polls it has counted.
+	Polled []ledger.Period `json:",omitempty"`
 
 	member string
+	// store is nil for the asker's own.
+	store *peer.Store
 }
 
 // storedSpans returns under which name a device's readings are stored at each time.
@@ -208,10 +169,10 @@ func (f Folder) DevicePart(ctx context.Context, request DevicePartRequest) (Devi
 	if source == nil {
 		return DevicePart{}, nil
 	}
-	return f.readDevice(ctx, source, request)
+	return readDevice(ctx, f, source, request)
 }
 
-func (f Folder) readDevice(ctx context.Context, source *sdk.Source, request DevicePartRequest) (DevicePart, error) {
+func readDevice(ctx context.Context, f Folder, source *sdk.Source, request DevicePartRequest) (DevicePart, error) {
 	key := ledger.KeyOf(source)
 	spans := request.Spans
 	if len(spans) == 0 {
@@ -219,6 +180,7 @@ func (f Folder) readDevice(ctx context.Context, source *sdk.Source, request Devi
 	}
 
 	device := newDevice(source, request.From, request.To)
+	device.Polls.countedElsewhere = request.Counted
 	live, _ := f.Live(ctx) // without it, the device does not show as demoted
 	var adopted revise.Adoptions
 	err := f.Read(func(reader *store.Reader) error {
@@ -230,8 +192,9 @@ func (f Folder) readDevice(ctx context.Context, source *sdk.Source, request Devi
 		if err != nil {
 			return err
 		}
-		return device.readReadings(ctx, reader, spans, func(slot time.Time) bool {
-			return adopted.At(slot) < request.Adopted.At(slot)
+		return device.readReadings(ctx, reader, spans, func(reading *sdk.Reading) bool {
+			latest := request.Adopted.At(reading.Slot)
+			return adopted.At(reading.Slot) < latest && reading.CollectedAt.UnixNano() <= latest
 		})
 	})
 	device.Demoted = slices.Contains(live.Demoted, device.Device)
@@ -239,7 +202,7 @@ func (f Folder) readDevice(ctx context.Context, source *sdk.Source, request Devi
 		// A copy cannot say how the device stands now.
 		device.DeviceStatus = DeviceStatus{Device: api.DeviceOf(source)}
 	}
-	return DevicePart{Device: device, Answers: device.Polls.answers, Adopted: adopted}, err
+	return DevicePart{Device: device, Answers: device.Polls.answers, Adopted: adopted, Polled: device.Polls.slots}, err
 }
 
 // adoptionsIn returns a store's adoptions that reach into [from, to), under any of a device's names.
@@ -292,7 +255,7 @@ func hasValue(run ledger.Run) bool {
 
 // readReadings counts the polls and, unless the trends are hourly, draws them.
 func (d *Device) readReadings(
-	ctx context.Context, reader *store.Reader, spans []correction.Span, isSuperseded func(slot time.Time) bool,
+	ctx context.Context, reader *store.Reader, spans []correction.Span, isSuperseded func(*sdk.Reading) bool,
 ) error {
 	query := store.Query{
 		From: d.Polls.From,
@@ -307,8 +270,11 @@ func (d *Device) readReadings(
 	var last *sdk.Reading
 	err := reader.Readings.Query(query, func(record sdk.Record) error {
 		reading, ok := record.(*sdk.Reading)
-		if ok && reading.Flags&sdk.ClockSuspect == 0 && isInSpans(reading, spans) && !isSuperseded(reading.Slot) {
-			d.Polls.add(reading)
+		if !ok || reading.Flags&sdk.ClockSuspect != 0 || !isInSpans(reading, spans) {
+			return ctx.Err()
+		}
+		d.Polls.add(reading)
+		if !isSuperseded(reading) {
 			if !d.Hourly {
 				d.draw(last, reading, width)
 			}

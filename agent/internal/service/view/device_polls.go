@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -20,15 +21,22 @@ type Polls struct {
 
 	// answers counts the answered polls by their milliseconds.
 	answers map[int64]int
+	// slots has the polls that were counted, and countedElsewhere those that must not be. Both are in order.
+	slots, countedElsewhere []ledger.Period
 }
 
+// add takes the readings in the order of their slots.
 func (p *Polls) add(reading *sdk.Reading) {
 	imported := reading.Flags&sdk.Imported != 0
 	backfilled := reading.Flags&sdk.Backfilled != 0
 	if imported || (backfilled && reading.Revision == 1) || reading.Quality().IsAgentFailure() {
 		return // the device was not asked
 	}
+	if p.isCountedElsewhere(reading.Slot) {
+		return
+	}
 
+	p.addSlot(reading.Slot, reading.Source.Interval)
 	p.Count++
 	if backfilled || reading.Quality().IsBad() {
 		p.Failed++
@@ -37,6 +45,22 @@ func (p *Polls) add(reading *sdk.Reading) {
 	if !backfilled && !slices.ContainsFunc(reading.Problems, isPollFailure) {
 		p.answers[reading.CollectedAt.Sub(reading.Slot).Milliseconds()]++
 	}
+}
+
+func (p *Polls) isCountedElsewhere(slot time.Time) bool {
+	for len(p.countedElsewhere) > 0 && !p.countedElsewhere[0].To.After(slot) {
+		p.countedElsewhere = p.countedElsewhere[1:]
+	}
+	return len(p.countedElsewhere) > 0 && !p.countedElsewhere[0].From.After(slot)
+}
+
+func (p *Polls) addSlot(slot time.Time, interval time.Duration) {
+	end := slot.Add(time.Nanosecond)
+	if last := len(p.slots) - 1; last >= 0 && end.Sub(p.slots[last].To) <= interval {
+		p.slots[last].To = end
+		return
+	}
+	p.slots = append(p.slots, ledger.Period{From: slot, To: end})
 }
 
 func isPollFailure(problem sdk.Problem) bool { return problem.Quality.IsPollFailure() }

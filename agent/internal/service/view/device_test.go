@@ -69,6 +69,7 @@ func TestPollsCountOnlyWhatTheDeviceWasAskedAndTimeEveryAnswer(t *testing.T) {
 		1000: sdk.BadResourceUnavailable,
 	} {
 		r := &sdk.Reading{
+			Source:      secondlySensor(),
 			Slot:        time.UnixMilli(0),
 			CollectedAt: time.UnixMilli(ms),
 			Revision:    1,

@@ -73,7 +73,7 @@ func (e *Events) eachOfAll(ctx context.Context, use func(*sdk.Event) error) erro
 	defer stores.close()
 	var streams []merge.Stream
 	for _, from := range stores.all {
-		stream := stores.stream(ctx, from, pageCall{name: CallEventPage, answer: EventPage}, e.request)
+		stream := stores.stream(ctx, from, pageCall{name: CallEventPage, answer: Folder.EventPage}, e.request)
 		streams = append(streams, withMember(stream, from.member))
 	}
 

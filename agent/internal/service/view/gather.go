@@ -95,12 +95,12 @@ func (r PartRequest) reportRequest() report.Request {
 // Tracks answers [CallTracks].
 func (f Folder) Tracks(ctx context.Context, request PartRequest) (Part, error) {
 	return readResult(f, func(reader *store.Reader) (Part, error) {
-		return f.readTracks(ctx, reader, request)
+		return readTracks(ctx, f, reader, request)
 	})
 }
 
 // readTracks leaves out the slots since the agent stopped, since another member may have them.
-func (f Folder) readTracks(ctx context.Context, reader *store.Reader, request PartRequest) (Part, error) {
+func readTracks(ctx context.Context, f Folder, reader *store.Reader, request PartRequest) (Part, error) {
 	counter, err := f.newSlotCounter(ctx, f.askAgent(ctx), reader, request, Part{mayHaveTakenOver: true})
 	if err != nil {
 		return Part{}, err
@@ -128,7 +128,7 @@ func (f Folder) readTracks(ctx context.Context, reader *store.Reader, request Pa
 // Excerpts answers [CallExcerpts].
 func (f Folder) Excerpts(ctx context.Context, request PartRequest) (Part, error) {
 	return readResult(f, func(reader *store.Reader) (Part, error) {
-		part, err := f.readTracks(ctx, reader, request.widenedForReport())
+		part, err := readTracks(ctx, f, reader, request.widenedForReport())
 		if err != nil {
 			return Part{}, err
 		}

@@ -17,12 +17,12 @@ const (
 )
 
 // ReadingPage answers [CallReadingPage].
-func ReadingPage(f Folder, ctx context.Context, request PageRequest) (RecordPage, error) {
+func (f Folder) ReadingPage(ctx context.Context, request PageRequest) (RecordPage, error) {
 	return readPage(ctx, f, request, request.readReadings)
 }
 
 // EventPage answers [CallEventPage].
-func EventPage(f Folder, ctx context.Context, request PageRequest) (RecordPage, error) {
+func (f Folder) EventPage(ctx context.Context, request PageRequest) (RecordPage, error) {
 	return readPage(ctx, f, request, request.readEvents)
 }
 

@@ -15,7 +15,7 @@ import (
 // CallNames is the name of the call by which a query learns what a store knows of its names.
 const CallNames = "names"
 
-// StoredNames answers [CallNames].
+// StoredNames is the answer to [CallNames].
 type StoredNames struct {
 	Names       Names
 	Corrections correction.List
@@ -23,8 +23,8 @@ type StoredNames struct {
 	Notices []string
 }
 
-// ReadStoredNames answers [CallNames]. It leaves damage to the pages, which give what is whole before they tell of it.
-func ReadStoredNames(f Folder, _ context.Context, request PartRequest) (StoredNames, error) {
+// StoredNames answers [CallNames]. It leaves damage to the pages, which give what is whole before they tell of it.
+func (f Folder) StoredNames(_ context.Context, request PartRequest) (StoredNames, error) {
 	reader, err := f.openReader()
 	if err != nil {
 		return StoredNames{}, err
@@ -73,7 +73,7 @@ func (s Site) OpenReadings(ctx context.Context, query ReadingQuery, notify func(
 		To:        filter.query.To.UTC(),
 	}
 	source.stream = func(from *pagedStore) merge.Stream {
-		return source.stores.stream(ctx, from, pageCall{name: CallReadingPage, answer: ReadingPage}, request)
+		return source.stores.stream(ctx, from, pageCall{name: CallReadingPage, answer: Folder.ReadingPage}, request)
 	}
 
 	readings := newReadings(source, filter, corrections, zone)
@@ -108,11 +108,11 @@ func (s Site) checkNamesInAll(
 
 // namesInAll keeps only the notices of the folder's own store. Every member has every correction.
 func (s Site) namesInAll(ctx context.Context, others *peer.Stores, request PartRequest) (StoredNames, error) {
-	all, err := ReadStoredNames(s.Folder, ctx, request)
+	all, err := s.Folder.StoredNames(ctx, request)
 	if err != nil {
 		return StoredNames{}, err
 	}
-	for _, answer := range peer.AskStores(ctx, others, newQuestion(ctx, s.Folder, CallNames, request, ReadStoredNames)) {
+	for _, answer := range peer.AskStores(ctx, others, newQuestion(ctx, s.Folder, CallNames, request, Folder.StoredNames)) {
 		all.Names = all.Names.with(answer.Value.Names)
 		all.Corrections = all.Corrections.With(answer.Value.Corrections)
 	}

@@ -55,17 +55,11 @@ func (g *pagingGroup) Call(ctx context.Context, call peer.Call) (json.RawMessage
 	}
 	switch call.Name {
 	case CallNames:
-		return answerCall(ctx, call, boundTo(folder, ReadStoredNames))
+		return answerCall(ctx, call, folder.StoredNames)
 	case CallEventPage:
-		return answerCall(ctx, call, boundTo(folder, EventPage))
+		return answerCall(ctx, call, folder.EventPage)
 	}
-	return answerCall(ctx, call, boundTo(folder, ReadingPage))
-}
-
-func boundTo[Request, Result any](
-	folder Folder, answer func(Folder, context.Context, Request) (Result, error),
-) func(context.Context, Request) (Result, error) {
-	return func(ctx context.Context, request Request) (Result, error) { return answer(folder, ctx, request) }
+	return answerCall(ctx, call, folder.ReadingPage)
 }
 
 // newPagingFleet returns members a, b, c and so on, whose pages have so many records.

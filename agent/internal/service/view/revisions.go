@@ -79,7 +79,7 @@ func (r *Revisions) load(ctx context.Context, batch batchSlots) error {
 	var streams []merge.Stream
 	for _, from := range stores.all {
 		if from.id != r.storeID {
-			streams = append(streams, stores.stream(ctx, from, pageCall{name: CallReadingPage, answer: ReadingPage}, request))
+			streams = append(streams, stores.stream(ctx, from, pageCall{name: CallReadingPage, answer: Folder.ReadingPage}, request))
 		}
 	}
 

@@ -12,10 +12,12 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -314,4 +316,87 @@ func TestAMemberThatKnowsNoOthersYetSaysSo(t *testing.T) {
 	if checkQuorum(correction.Correction{Kind: correction.Scale}, site.Peers.Roster(), found.Unreachable) == nil {
 		t.Error("a correction is allowed")
 	}
+}
+
+func TestAPollThatSeveralStoresHaveCountsOnce(t *testing.T) {
+	m := hourlyMeter("m", someKWh)
+	members := newMembers(t, "a b c", m)
+	members[0].store(m, 0, 10, tenAnHourFrom(1000))
+	members[0].store(m, 25, 30, tenAnHourFrom(1000))
+	members[1].store(m, 0, 20, tenAnHourFrom(1000))
+	members[2].store(m, 5, 27, tenAnHourFrom(1000))
+
+	period := Period{From: firstDay.Format(time.RFC3339), To: hourOf(30).Format(time.RFC3339)}
+	for _, member := range members {
+		device, err := member.site().Device(t.Context(), DeviceQuery{Device: api.DeviceOf(m), Period: period})
+		must(t, err)
+		if device.Polls.Count != 30 || len(device.Times) != 30 {
+			t.Errorf("%s counts %d polls, and draws %d slots", member.name, device.Polls.Count, len(device.Times))
+		}
+	}
+}
+
+func TestPastAlertsIncludeThoseOfAFormerStoreOnce(t *testing.T) {
+	a, b, c := polledInTurn(t)
+	record := func(member *testAgent, id string) {
+		event := &sdk.Event{Type: alert.EventType, ID: id, Site: "s", Time: member.now}
+		must(t, member.folder.Store.Events.Record(nil, []*sdk.Event{event}))
+	}
+	record(c, "of-c")
+	record(c, "of-both")
+	record(a, "of-both")
+	a.copyStoreOf(c)
+	joinMembers(a, b)
+
+	for _, member := range a.peers {
+		past, err := member.site().Alerts(t.Context(), 10)
+		must(t, err)
+		text := fmt.Sprintf("%s", past.Events)
+		if len(past.Events) != 2 || !strings.Contains(text, `"of-c"`) || past.Unreachable != nil {
+			t.Errorf("%s has the alerts %s, and lacks %v", member.name, text, past.Unreachable)
+		}
+	}
+}
+
+// A copy has all summaries, so its report is whole although it has room for no readings.
+func TestAReportIsWholeFromACopyWithoutItsReadings(t *testing.T) {
+	meter := hourlyMeter("m", someKWh)
+	members := newPagingFleet(t, 3, 100, meter)
+	gone := members[2]
+	for day := range 3 {
+		gone.store(meter, 24*day, 24*day+24, tenAnHourFrom(0))
+		must(t, gone.folder.Store.Begin(ledger.NewRoll(gone.pipeline, hourOf(24*day+24), nil)))
+	}
+	keepCopyWithin(t, members[1], gone, 1)
+	joinMembers(members[:2]...)
+	expectFigures(members[:2], "m", 48, "48 of 48, 480")
+
+	var query ReportQuery
+	query.From = firstDay.Format(time.RFC3339)
+	for _, member := range members[:2] {
+		made, err := member.site().Report(t.Context(), query)
+		if err != nil || !made.WholeFrom.IsZero() {
+			t.Errorf("the report of %s is whole from %v, with the error %v", member.name, made.WholeFrom, err)
+		}
+	}
+}
+
+func TestACorrectionCutsAQuarterHourInAFormerStore(t *testing.T) {
+	m := hourlyMeter("m", someKWh)
+	m.Interval = time.Minute
+	members := newMembers(t, "a b c", m)
+	var records []sdk.Record
+	for minute := range 61 {
+		reading := goodReading(m, 0, float64(1000+minute*minute))
+		reading.Slot = reading.Slot.Add(time.Duration(minute) * time.Minute)
+		reading.CollectedAt = reading.Slot
+		records = append(records, reading)
+	}
+	appendRecords(members[2], records...)
+	members[0].copyStoreOf(members[2])
+	joinMembers(members[:2]...)
+
+	// The meter has counted 49 by then.
+	members[1].correct("scale m from=2026-03-01 to=2026-03-01T00:07 factor=2")
+	expectFigures(members[:2], "m", 1, "60 of 60, 3649")
 }
