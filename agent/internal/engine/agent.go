@@ -133,6 +133,8 @@ type otherAgents struct {
 	copyEnds *remote.CopyEnds
 }
 
+func (o otherAgents) Exist() bool { return o.stores().Exist() }
+
 func (o otherAgents) Runs(keys []ledger.Key, from, to time.Time, requireAll bool) (map[ledger.Key][]ledger.Run, error) {
 	request := remote.RunsRequest{Keys: keys, From: from, To: to}
 	return o.stores().Runs(o.agent.writers.ctx, request, requireAll)

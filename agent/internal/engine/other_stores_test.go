@@ -2,24 +2,27 @@ package engine_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/tableimport"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // retire makes the world's store a former one, of which a new and empty store has a copy. The new one also gets the
-// copies that the old one had.
-func (w *world) retire() {
+// copies that the old one had, and one of each merged folder.
+func (w *world) retire(merged ...string) {
 	w.t.Helper()
-	dirs := []string{w.dir}
+	dirs := append([]string{w.dir}, merged...)
 	held, err := copies.List(w.dir)
 	must(w.t, err)
 	for _, info := range held {
@@ -114,9 +117,12 @@ func TestAValueInAFormerStoreIsKeptOrReplacedByTheConflictRule(t *testing.T) {
 			}
 			want := fmt.Sprint(240+more, 240-more)
 			w.expectDays(0, 48, want)
+			w.expectValue(24, readingAt(24)+more)
+			w.expectGoodSlots(48)
 			time.Sleep(time.Second)
 			w.retire()
 			w.expectDays(0, 48, want)
+			w.expectValue(24, readingAt(24)+more)
 		}
 
 		w.runOffline(func(s *testAgent) {
@@ -131,6 +137,61 @@ func TestAValueInAFormerStoreIsKeptOrReplacedByTheConflictRule(t *testing.T) {
 			}
 		})
 	})
+}
+
+// expectValue checks what a query of all stores gives for an hour.
+func (w *meterWorld) expectValue(hour int, want int64) {
+	w.t.Helper()
+	var query view.ReadingQuery
+	query.From = w.at(hour).Format(time.RFC3339)
+	query.To = w.at(hour + 1).Format(time.RFC3339)
+	var values []int64
+	w.runOffline(func(s *testAgent) {
+		readings, err := w.site(s).OpenReadings(w.t.Context(), query, func(string) {})
+		must(w.t, err)
+		defer readings.Close()
+		_, err = readings.Each(func(record sdk.Record) error {
+			values = append(values, record.(*sdk.Reading).Values[0].Int())
+			return nil
+		})
+		must(w.t, err)
+	})
+	if !slices.Equal(values, []int64{want}) {
+		w.t.Errorf("the query gives %v, want %d", values, want)
+	}
+}
+
+// expectGoodSlots checks that the gaps of all stores have each slot of the first hours once, and Good.
+func (w *meterWorld) expectGoodSlots(hours int) {
+	w.t.Helper()
+	var query view.Query
+	query.From = w.at(0).Format(time.RFC3339)
+	query.To = w.at(hours).Format(time.RFC3339)
+	w.runOffline(func(s *testAgent) {
+		found, err := w.site(s).Gaps(w.t.Context(), query)
+		must(w.t, err)
+		if site := found.Sites[0]; site.Good != int64(hours) || site.Expected != int64(hours) {
+			w.t.Errorf("%d of %d slots are Good, want %d", site.Good, site.Expected, hours)
+		}
+	})
+}
+
+func TestAnOlderBackupDoesNotBringBackAReplacedValue(t *testing.T) {
+	for _, more := range []int64{3, -3} {
+		inMeterWorld(t, func(w *meterWorld) {
+			w.retire() // Now there is another store, as in a fleet.
+			w.poll(0, 48)
+			backup := filepath.Join(w.t.TempDir(), "backup")
+			must(w.t, store.Backup(w.dir, backup, summary.Schema))
+			table := fmt.Sprintf("time,v\n%s,%d\n", w.at(24).Format(time.RFC3339), readingAt(24)+more)
+			w.load(table, keepLast, asReadings)
+
+			w.retire(backup)
+			w.expectDays(0, 48, fmt.Sprint(240+more, 240-more))
+			w.expectValue(24, readingAt(24)+more)
+			w.expectGoodSlots(48)
+		})
+	}
 }
 
 func TestABackfillDoesNotFetchWhatAFormerStoreHas(t *testing.T) {

@@ -15,6 +15,9 @@ type Stores struct {
 	CopyEnds *CopyEnds
 }
 
+// Exist reports whether there is any. It asks nobody.
+func (s Stores) Exist() bool { return peer.HasOtherStores(s.Peers.Roster(), s.DataDir) }
+
 // find waits for the members that have lost their lease only if all are required.
 func (s Stores) find(ctx context.Context, requireAll bool) *peer.Stores {
 	var skipped peer.Unreachable

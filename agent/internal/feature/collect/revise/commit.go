@@ -11,8 +11,8 @@ import (
 const stillToPoll = "the slot is still to be polled"
 
 // commit resolves the offers for some slots, which are in order, against the stored readings, and appends the
-// revisions. Of the offer it uses only Policy and DryRun.
-func (r *Reviser) commit(slots []slotOffers, offer Offer, tally *Tally) error {
+// revisions. Of the offer it uses only Policy and DryRun. elsewhere has the other stores' runs.
+func (r *Reviser) commit(slots []slotOffers, elsewhere map[ledger.Key][]ledger.Run, offer Offer, tally *Tally) error {
 	if len(slots) == 0 {
 		return nil
 	}
@@ -33,6 +33,7 @@ func (r *Reviser) commit(slots []slotOffers, offer Offer, tally *Tally) error {
 	}
 
 	var revisions []sdk.Record
+	var replaced []slotOffers
 	for _, offers := range slots {
 		key := slotKeyOf(offers[0])
 		current := stored[key]
@@ -44,13 +45,20 @@ func (r *Reviser) commit(slots []slotOffers, offer Offer, tally *Tally) error {
 				continue
 			}
 		}
+		replacedBefore := tally.Replaced
 		if next := settleConflicts(current, offers, offer.Policy, tally); next != nil {
 			revisions = append(revisions, next)
+		}
+		if tally.Replaced > replacedBefore {
+			replaced = append(replaced, offers)
 		}
 	}
 
 	if offer.DryRun {
 		return nil
+	}
+	if err := r.adoptOwn(replaced, elsewhere); err != nil {
+		return err
 	}
 	return r.Store.Readings.Append(revisions)
 }

@@ -12,6 +12,8 @@ import (
 // OtherAgents is the agents, if there are any, that may hold readings of this agent's devices. A store that such an
 // agent once had counts as one.
 type OtherAgents interface {
+	// Exist reports whether there are any. It asks nobody.
+	Exist() bool
 	// Runs returns their runs of some devices in [from, to). With requireAll it fails
 	// unless every agent answers, and otherwise it leaves out those that do not.
 	Runs(devices []ledger.Key, from, to time.Time, requireAll bool) (map[ledger.Key][]ledger.Run, error)
@@ -20,8 +22,11 @@ type OtherAgents interface {
 }
 
 // settleWithOtherAgents removes the offered values that lose against another agent's, so that the policy holds across
-// agents, and stores those that replace another agent's Good value. It returns the slots that are left to commit.
-func (r *Reviser) settleWithOtherAgents(slots []slotOffers, offer Offer, tally *Tally) ([]slotOffers, error) {
+// agents, and stores those that replace another agent's Good value. It returns the slots that are left to commit,
+// and the other agents' runs in their quarter hours.
+func (r *Reviser) settleWithOtherAgents(
+	slots []slotOffers, offer Offer, tally *Tally,
+) ([]slotOffers, map[ledger.Key][]ledger.Run, error) {
 	devices := map[ledger.Key]bool{}
 	for _, offers := range slots {
 		devices[ledger.KeyOf(offers[0].Source)] = true
@@ -35,10 +40,10 @@ func (r *Reviser) settleWithOtherAgents(slots []slotOffers, offer Offer, tally *
 	// The period is widened to quarter hours, since a replacement is about all of one.
 	runs, err := r.OtherAgents.Runs(keys, quarterOf(first), quarterOf(last).Add(quarter), requireAll)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if len(runs) == 0 {
-		return slots, nil
+		return slots, nil, nil
 	}
 
 	var remaining, contested []slotOffers
@@ -54,7 +59,7 @@ func (r *Reviser) settleWithOtherAgents(slots []slotOffers, offer Offer, tally *
 			remaining = append(remaining, offers)
 		}
 	}
-	return remaining, r.replaceElsewhere(contested, runs, offer, tally)
+	return remaining, runs, r.replaceElsewhere(contested, runs, offer, tally)
 }
 
 // dropLosingValues takes out of a reading the values that lose against other agents' runs. It reports whether one of

@@ -145,7 +145,7 @@ func (p *periodRecheck) checkBatch() error {
 
 	sortBySlot(p.batch)
 	for chunk := range slices.Chunk(groupBySlot(p.batch), slotsPerCommit) {
-		if err := p.reviser.commit(chunk, Offer{Policy: verdictOnly}, p.tally); err != nil {
+		if err := p.reviser.commit(chunk, nil, Offer{Policy: verdictOnly}, p.tally); err != nil {
 			return err
 		}
 	}

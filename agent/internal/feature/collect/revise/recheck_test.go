@@ -219,6 +219,8 @@ func TestAValueThatAnEarlierReleaseLeftUncheckedIsOutranked(t *testing.T) {
 // noOtherAgents is the [OtherAgents] of an agent that works alone.
 type noOtherAgents struct{}
 
+func (noOtherAgents) Exist() bool { return false }
+
 // Runs returns none.
 func (noOtherAgents) Runs([]ledger.Key, time.Time, time.Time, bool) (map[ledger.Key][]ledger.Run, error) {
 	return nil, nil

@@ -63,6 +63,26 @@ func (r *Reviser) replaceElsewhere(
 	return nil
 }
 
+// adoptOwn records an adoption of the quarter hours in which this store replaces its own values, and of which no other
+// store has a value. An older backup of it may be restored or merged later, and a report must then prefer this store.
+func (r *Reviser) adoptOwn(replaced []slotOffers, elsewhere map[ledger.Key][]ledger.Run) error {
+	if len(replaced) == 0 || !r.OtherAgents.Exist() {
+		return nil
+	}
+	var quarters []Window
+	for _, q := range groupByQuarter(replaced, elsewhere) {
+		if !slices.ContainsFunc(q.elsewhere, hasGoodPoint) {
+			quarters = append(quarters, q.Window)
+		}
+	}
+	if len(quarters) == 0 {
+		return nil
+	}
+	return r.Store.Events.Record(nil, adoptionEvents(quarters, r.Clock.Now()))
+}
+
+func hasGoodPoint(run ledger.Run) bool { return len(run.Problems()) < len(run.Layout.Names) }
+
 func groupByQuarter(slots []slotOffers, runs map[ledger.Key][]ledger.Run) []*contestedQuarter {
 	var quarters []*contestedQuarter
 	byStart := map[slotKey]*contestedQuarter{}
@@ -220,7 +240,7 @@ func (q *contestedQuarter) adopt(
 ) (adopted map[int64]*sdk.Reading, refusal string) {
 	adopted = map[int64]*sdk.Reading{}
 	for _, run := range q.elsewhere {
-		if len(run.Problems()) == len(run.Layout.Names) {
+		if !hasGoodPoint(run) {
 			continue
 		}
 		for slot := run.From; slot.Before(run.To); slot = slot.Add(run.Interval) {

@@ -74,11 +74,11 @@ func (r *Reviser) Revise(offer Offer, tally *Tally) error {
 	}
 
 	for chunk := range slices.Chunk(groupBySlot(offer.Readings), slotsPerCommit) {
-		remaining, err := r.settleWithOtherAgents(chunk, offer, tally)
+		remaining, elsewhere, err := r.settleWithOtherAgents(chunk, offer, tally)
 		if err != nil {
 			return err
 		}
-		if err := r.commit(remaining, offer, tally); err != nil {
+		if err := r.commit(remaining, elsewhere, offer, tally); err != nil {
 			return err
 		}
 	}
