@@ -174,7 +174,8 @@ func TestTheLedgerKeepsSinceWhenTheFleetHadADevice(t *testing.T) {
 	m.hold(0, 4, 6).giveUp()
 	reload()
 	all := stores{own: []meter{m}}
-	if got, want := describe(all.slots(t, hour(0), now)), "0-1 4 BadDataLost, 2-4 8 BadDataLost"; got != want {
+	want := "0-1 4 BadDataLost, 2-4 8 BadDataLost"
+	if got := describe(all.slots(t, hour(0), now)); got != want {
 		t.Errorf("it has the gaps %q, want %q", got, want)
 	}
 }

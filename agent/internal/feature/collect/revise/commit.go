@@ -57,7 +57,7 @@ func (r *Reviser) commit(slots []slotOffers, elsewhere map[ledger.Key][]ledger.R
 	if offer.DryRun {
 		return nil
 	}
-	if err := r.adoptOwn(replaced, elsewhere); err != nil {
+	if err := adoptOwn(r, replaced, elsewhere); err != nil {
 		return err
 	}
 	return r.Store.Readings.Append(revisions)

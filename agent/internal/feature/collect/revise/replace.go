@@ -65,7 +65,7 @@ func (r *Reviser) replaceElsewhere(
 
 // adoptOwn records an adoption of the quarter hours in which this store replaces its own values, and of which no other
 // store has a value. An older backup of it may be restored or merged later, and a report must then prefer this store.
-func (r *Reviser) adoptOwn(replaced []slotOffers, elsewhere map[ledger.Key][]ledger.Run) error {
+func adoptOwn(r *Reviser, replaced []slotOffers, elsewhere map[ledger.Key][]ledger.Run) error {
 	if len(replaced) == 0 || !r.OtherAgents.Exist() {
 		return nil
 	}
