@@ -203,7 +203,8 @@ func TestSlotsAfterTheEndOfACopyAreLostWithTheDisk(t *testing.T) {
 	a.CutFromMembers(relay.Refused)
 	cutFrom := f.AwaitSlots(1)
 	cutUntil := f.AwaitSlots(3)
-	f.AwaitSlots(1)
+	// This gives it the time to tell etcd that nobody hears it.
+	f.AwaitSlots(3)
 	// With both killed, nobody takes the link before its member is back.
 	b.Kill()
 	a.LoseDisk()
@@ -220,6 +221,30 @@ func TestSlotsAfterTheEndOfACopyAreLostWithTheDisk(t *testing.T) {
 	}
 	if want := int(cutUntil.Sub(cutFrom) / f.Config.Interval); lost != want {
 		t.Errorf("%d slots are lost, want the %d that a polled while it was cut off", lost, want)
+	}
+}
+
+func TestAMemberThatReturnsWithAnEmptyDiskAfterAPowerCutHasLostNothing(t *testing.T) {
+	f := newFleet(t, fleetrig.Config{Members: 2, Meters: 2})
+	f.Start()
+	a := f.Members[0]
+	b := f.Members[1]
+	from := f.NextSlot()
+	f.AwaitSlots(3)
+	f.AwaitCopies()
+	b.Kill()
+	a.LoseDisk()
+	down := f.AwaitSlots(2)
+	f.AwaitSlots(1)
+
+	f.Start()
+	testserver.Eventually(t, "an outage for each meter", func() bool {
+		return len(metersWithOutageAt(down, a, b)) == len(f.Meters)
+	})
+	for _, d := range f.RequireAllCounted(b, from, f.AwaitSlots(1)).Devices {
+		if slotsOfQuality(d, "BadDataLost") > 0 {
+			t.Errorf("%s has lost nothing, but has %+v", d.Device, d.Gaps)
+		}
 	}
 }
 

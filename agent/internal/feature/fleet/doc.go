@@ -22,7 +22,7 @@
 //
 // Each member measures how far it has stored its slots (progress.go), and tells that in its pulse. Whoever takes a link
 // has recorder.go store an outage for the slots that nobody polled. Those that the member's own poller has missed wait
-// in pending.go until etcd confirms that no other had them. tenure.go lets the recorder find the slots of a lost store,
+// in pending.go until etcd confirms that no other had them. tenure.go lets losses.go find the slots of a lost store,
 // and remembered.go has what outlasts a wiped etcd. The alerts about the fleet itself are in alerts*.go.
 //
 // # Goroutines

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -59,4 +60,13 @@ func (d dropouts) mayJoin(now time.Time) error {
 		return nil
 	}
 	return fmt.Errorf("this member has dropped out %d times, and so joins at most once in %v", d.Count, delay)
+}
+
+// hasStandIn reports whether another member runs that can poll the links of one with these inputs. Without one, a member
+// is not held back for its dropouts.
+func (v *view) hasStandIn(self, inputs string, now time.Time) bool {
+	return slices.ContainsFunc(v.staying(), func(name string) bool {
+		c := v.cards[name]
+		return name != self && c.Inputs == inputs && !c.Unfit && !c.CutOff && !c.Dropouts.mustStandBack(now)
+	})
 }

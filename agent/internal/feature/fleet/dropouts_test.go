@@ -3,6 +3,9 @@ package fleet
 import (
 	"testing"
 	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 )
 
 // A member drops out whenever it has been back for some time. Even at the worst such time, what it writes to etcd in a
@@ -71,4 +74,21 @@ func TestProgressIsWrittenHourlyOrLessIfItIsLarge(t *testing.T) {
 	if p.isDue(now.Add(4*time.Hour)) || !p.isDue(now.Add(12*time.Hour)) {
 		t.Error("the progress of many inputs is not written less often")
 	}
+}
+
+func TestDropoutsHoldAMemberBackOnlyWhileAnotherCanPollItsLinks(t *testing.T) {
+	t.Parallel()
+	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
+	b := startMember(t, c, "b", 4, 0)
+	waitForShares(t, 4, b)
+	e := newEtcd(b.fleet, b.site)
+	defer e.close()
+	must(t, e.put(t.Context(), cardKeys+"a", card{Name: "a", Dropouts: dropouts{Count: 30, Last: time.Now()}}))
+	a := startMember(t, c, "a", 4, 0)
+	waitForTrouble(t, a, "has dropped out 30 times")
+
+	b.locked(func() { b.broken = true })
+	waitForShares(t, 4, a)
+	b.locked(func() { b.broken = false })
+	waitForShares(t, 4, b)
 }

@@ -120,6 +120,23 @@ func (e *etcd) loadView(ctx context.Context) (*view, int64, error) {
 	}
 }
 
+// loadMembers returns a view that has only the cards and the leases.
+func (e *etcd) loadMembers(ctx context.Context) (*view, error) {
+	v := newView()
+	for _, keys := range []string{cardKeys, aliveKeys} {
+		response, err := e.get(ctx, e.prefix+keys, clientv3.WithPrefix())
+		if err != nil {
+			return nil, err
+		}
+		for _, kv := range response.Kvs {
+			if err := e.apply(v, kv, false); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return v, nil
+}
+
 // apply enters a key's new value in a view, or its deletion.
 func (e *etcd) apply(v *view, kv *mvccpb.KeyValue, deleted bool) error {
 	key := strings.TrimPrefix(string(kv.Key), e.prefix)

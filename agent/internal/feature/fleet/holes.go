@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// This file decides which outages to record, from what the members say that they have. recorder.go asks them.
+// This file decides which outages to record, from what the members say that they have. The recorder asks them.
 
 // unpolledParts returns the parts of some outages for which no store has a record.
 func unpolledParts(outages []*uncheckedOutage, answers []coverage.Answer) []sdk.Record {
@@ -90,7 +90,6 @@ func lostOutages(sources []*sdk.Source, answers []coverage.Answer, period ledger
 	var tracks []completeness.Track
 	for _, answer := range answers {
 		tracks = append(tracks, answer.Own...)
-		tracks = append(tracks, answer.Lapses...)
 		for _, track := range answer.Copies {
 			tracks = append(tracks, track.AsCopy())
 		}
@@ -117,4 +116,19 @@ func lostOutages(sources []*sdk.Source, answers []coverage.Answer, period ledger
 		}
 	}
 	return outages, nil
+}
+
+// reachedByCopy returns the outages whose device has a copy that ends no earlier than about where they begin.
+func reachedByCopy(outages []*uncheckedOutage, answers []coverage.Answer) []*uncheckedOutage {
+	ends := map[ledger.Key]time.Time{}
+	for _, answer := range answers {
+		for _, track := range answer.Copies {
+			if track.Due.After(ends[track.Key]) {
+				ends[track.Key] = track.Due
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(outages), func(o *uncheckedOutage) bool {
+		return ends[ledger.KeyOf(o.Source)].Before(o.From.Add(-o.Source.Interval - leaseTTL))
+	})
 }

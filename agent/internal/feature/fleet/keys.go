@@ -53,6 +53,8 @@ type claim struct {
 	From   time.Time `json:"from"`
 	// Released says that the holder has closed the link, and has polled no slot since From.
 	Released bool `json:"released,omitempty"`
+	// Removed is set in a release of a link that has left the holder's pipeline.
+	Removed bool `json:"removed,omitempty"`
 	// To is set in a release for the member that has had an answer from the link, and is to take it.
 	To string `json:"to,omitempty"`
 	// Devices has the hashes of the devices that the holder has on the link.
@@ -73,6 +75,8 @@ type progress struct {
 	Due map[string]time.Time `json:"due"`
 	// Written is when it was written to etcd.
 	Written time.Time `json:"written,omitzero"`
+	// Heard says, in etcd, that the member is in touch with another. Its copy and its pulse then show when it stops.
+	Heard bool `json:"heard,omitempty"`
 }
 
 // unrecordedFrom returns the time from which the holder of a link may have no records. When in doubt it errs on the

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
@@ -28,6 +29,9 @@ type localLinks struct {
 	pending    *pendingOutages
 	unchecked  *uncheckedOutages
 	tenures    *tenures
+	// sinceStoreLost has the time before this start, if the member lost its store while it held links. Only when all
+	// members answer does it show whether that was downtime.
+	sinceStoreLost *uncheckedOutages
 	// earliest is a time before which the clock cannot be right.
 	earliest time.Time
 	// takes counts the times that links were taken.
@@ -72,6 +76,7 @@ func newLocalLinks(options Options) *localLinks {
 		log:             options.Log,
 		pending:         newPendingOutages(options.Clock),
 		unchecked:       newUncheckedOutages(),
+		sinceStoreLost:  newUncheckedOutages(),
 		tenures:         newTenures(),
 		earliest:        options.Earliest,
 		isUnreachable:   func(string) bool { return false },
@@ -325,4 +330,22 @@ func (l *localLinks) devicesOn(links []string) []*ownership.Device {
 		devices = append(devices, l.devices[link]...)
 	}
 	return devices
+}
+
+// polledSources returns the devices that are polled, by link.
+func (l *localLinks) polledSources() map[string][]*sdk.Source {
+	l.changing.Lock()
+	defer l.changing.Unlock()
+	sources := map[string][]*sdk.Source{}
+	for link := range l.polled {
+		for _, d := range l.devices[link] {
+			sources[link] = append(sources[link], d.Source)
+		}
+	}
+	return sources
+}
+
+// lapses returns the outages that are not stored yet.
+func (l *localLinks) lapses() []gaps.Lapse {
+	return slices.Concat(l.pending.lapses(), l.unchecked.lapses(), l.sinceStoreLost.lapses())
 }

@@ -30,7 +30,7 @@ func (l *localLinks) take(ctx context.Context, handovers []handover) {
 	now := l.clock.Now()
 
 	var added []poll.Device
-	var outages []*uncheckedOutage
+	var outages, sinceStoreLost []*uncheckedOutage
 	for _, h := range handovers {
 		for _, d := range l.devices[h.link] {
 			missed := l.absenceOf(d, h)
@@ -46,9 +46,9 @@ func (l *localLinks) take(ctx context.Context, handovers []handover) {
 			if h.absence.reason != "" {
 				l.beginTenure(d, missed)
 			}
-			// With its store, this member has lost the knowledge of when it stopped. So the slots since then are lost
-			// ones like those before.
-			if outage := l.outageBeforeFirstSlot(d, missed); outage != nil && !h.storeLost {
+			if h.storeLost {
+				sinceStoreLost = append(sinceStoreLost, l.outageSinceStoreLost(d, h)...)
+			} else if outage := l.outageBeforeFirstSlot(d, missed); outage != nil {
 				outages = append(outages, &uncheckedOutage{Outage: outage})
 			}
 		}
@@ -56,6 +56,7 @@ func (l *localLinks) take(ctx context.Context, handovers []handover) {
 
 	// The outages show as lapses before the roll says that their slots are due, so that they never look lost.
 	l.unchecked.add(outages)
+	l.sinceStoreLost.add(sinceStoreLost)
 	switch {
 	case len(added) > 0:
 		// The poller refuses a change only when the agent is stopping.
@@ -101,6 +102,10 @@ func (l *localLinks) absenceOf(d *ownership.Device, h handover) absence {
 		return absence{from: from, reason: notTakenYet}
 	}
 	if !slices.Contains(h.devices, device) {
+		return absence{}
+	}
+	// Without a tenure, the device has been out of this member's pipeline too, and has now been put back.
+	if h.wasRemoved && l.tenures.of(d.Source).IsZero() {
 		return absence{}
 	}
 	// An old snapshot of etcd can give back a claim that this member has given up. Its progress is not about that link.
@@ -177,6 +182,20 @@ func (l *localLinks) outageBeforeFirstSlot(d *ownership.Device, missed absence) 
 		return nil
 	}
 	return &sdk.Outage{Source: d.Source, From: from, To: first, Quality: sdk.BadOutOfService, Reason: missed.reason}
+}
+
+// outageSinceStoreLost returns the slots since this member's last known progress with the store that it has lost, if any.
+// A member that no other heard may have polled for long after that, so those slots are left to count as lost.
+func (l *localLinks) outageSinceStoreLost(d *ownership.Device, h handover) []*uncheckedOutage {
+	if !h.wasHeard || !slices.Contains(h.devices, deviceHash(d.Source.Input, d.Source.Device)) {
+		return nil
+	}
+	reason := "the member " + l.memberName + " has lost its store, and is not known to have been running"
+	outage := l.outageBeforeFirstSlot(d, absence{from: h.absence.from, reason: reason})
+	if outage == nil {
+		return nil
+	}
+	return []*uncheckedOutage{{Outage: outage}}
 }
 
 // startPolling gives the added devices to the poller, and puts the links on the roll.

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 )
@@ -60,6 +62,9 @@ type handover struct {
 	ownClaimFrom time.Time
 	// storeLost says that this member held the link until it lost its data folder.
 	storeLost bool
+	// wasHeard is [progress.Heard] of the link's last holder, and wasRemoved is [claim.Removed].
+	wasHeard   bool
+	wasRemoved bool
 	// devices has the hashes of the devices that the absence applies to. Without etcd they are not known.
 	devices []uint32
 	absence absence
@@ -110,6 +115,8 @@ type member struct {
 	pulseFile    *pulseFile
 	alerter      *alerter
 	recorder     *alertRecorder
+	// heardLimiter keeps a contact that flaps from filling etcd.
+	heardLimiter *rate.Limiter
 	// capacity is nil until etcd has been measured.
 	capacity atomic.Pointer[capacity]
 
@@ -150,6 +157,7 @@ func newMember(options memberOptions) *member {
 		fallbackLinks: map[string]bool{},
 		alerter:       newAlerter(options.fleet.Member, options.alerts),
 		recorder:      newAlertRecorder(),
+		heardLimiter:  rate.NewLimiter(rate.Every(progressInterval), heardBurst),
 		view:          saved.view(),
 		trouble:       notReachedYet,
 	}

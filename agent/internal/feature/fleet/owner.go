@@ -127,7 +127,7 @@ func (o *Owner) Filter(records []sdk.Record) []sdk.Record {
 // Lapses returns the slots that the member has missed, and cannot record until etcd says whether another member polled
 // them.
 func (o *Owner) Lapses() []gaps.Lapse {
-	return slices.Concat(o.local.pending.lapses(), o.local.unchecked.lapses(), o.member.pinLapses())
+	return slices.Concat(o.local.lapses(), o.member.pinLapses())
 }
 
 // Holder returns the other member that has a link open, or "" if this one may use it.

@@ -167,6 +167,8 @@ func (r *rebalancer) describeHandovers(links []string) (map[string]handover, err
 			return nil, err
 		}
 		h := handover{link: link, unclaimed: !claimed, devices: current.Devices, absence: missed, moved: map[uint32]absence{}}
+		h.wasHeard = progresses[current.Holder].Heard
+		h.wasRemoved = current.Removed
 		h.unwatchedSince = r.member.saved.UnwatchedSince
 		if current.Holder == r.member.name() && !current.Released {
 			h.ownClaimFrom = current.From
@@ -213,6 +215,7 @@ func (r *rebalancer) absenceAfter(c claim, link string, progresses map[string]pr
 	if heard := c.unrecordedFrom(inputs, r.member.pulses.progressOf(c.Holder)); heard.After(from) {
 		from = heard
 	}
+	from = r.session.skipUnheardTime(c, r.session.topology.links[link], p, from)
 	return absence{from: from, reason: r.absenceReason(c, link)}, nil
 }
 
@@ -277,7 +280,9 @@ func (r *rebalancer) updateClaims(next moves) error {
 		changes = append(changes, r.newClaim(link, r.ownUnrecordedFrom(link)))
 	}
 	for _, link := range next.releaseRemoved {
-		changes = append(changes, r.newRelease(link, r.session.topology.since.UTC()))
+		release := r.newRelease(link, r.session.topology.since.UTC())
+		release.claim.Removed = true
+		changes = append(changes, release)
 	}
 	for _, link := range next.deleteClaim {
 		changes = append(changes, claimChange{link: link, claim: claim{revision: r.member.view.claims[link].revision}})

@@ -159,19 +159,23 @@ func (r *rebalancer) outdatedTenures(skip []string) []string {
 	})
 }
 
-// lineup is for [recorder.lineup].
-func (m *member) lineup() string {
+func (m *member) lineup() lineup {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if m.trouble != "" {
-		return ""
+		return lineup{}
 	}
-	var runs []string
+	var runs, folders []string
 	for _, name := range m.view.members() {
 		if !m.view.isAlive(name) {
-			return ""
+			return lineup{}
 		}
 		runs = append(runs, m.view.alive[name].Run)
+		folders = append(folders, m.view.alive[name].Folder)
 	}
-	return fmt.Sprint(runs)
+	// A member can have joined and been forgotten since the last search.
+	for _, name := range slices.Sorted(maps.Keys(m.view.forgotten)) {
+		folders = append(folders, fmt.Sprint(name, m.view.forgotten[name].Unix()))
+	}
+	return lineup{runs: fmt.Sprint(runs), folders: fmt.Sprint(folders)}
 }

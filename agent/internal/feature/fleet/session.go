@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,6 +39,8 @@ type session struct {
 	published card
 	// progressWritten describes the member's progress in etcd.
 	progressWritten progress
+	// leaseSeenAt says when each member was last seen to have a lease.
+	leaseSeenAt map[string]time.Time
 }
 
 // runSession joins the fleet and takes part until the lease may have run out. When stop ends, it
@@ -50,7 +53,7 @@ func runSession(stop context.Context, m *member) error {
 	defer background.Wait()
 	defer fail(nil)
 
-	s := &session{member: m, etcd: e, ctx: ctx, topology: m.local.topology()}
+	s := &session{member: m, etcd: e, ctx: ctx, topology: m.local.topology(), leaseSeenAt: map[string]time.Time{}}
 	if err := s.join(); err != nil {
 		return err
 	}
@@ -106,26 +109,31 @@ func (s *session) resumeLease(id clientv3.LeaseID) error {
 		return err
 	}
 	s.lease = &lease{nodes: s.etcd.nodes, id: id}
-	s.card = s.describeMember()
+	s.card = s.describeMember(s.member.view)
 	return s.renewLease(s.ctx)
 }
 
 // takeNewLease replaces the member's presence, which must still be at a revision.
 func (s *session) takeNewLease(revision int64) error {
 	m := s.member
+	members, err := s.etcd.loadMembers(s.ctx)
+	if err != nil {
+		return err
+	}
 	if s.published.Name == "" || s.published.Leaving {
 		s.card.Dropouts = dropouts{}
 	} else {
-		if err := s.card.Dropouts.mayJoin(m.now()); err != nil {
+		// No other member can take what is pinned to this one.
+		isNeeded := slices.Contains(s.topology.pinnedTo(), m.name()) || !members.hasStandIn(m.name(), s.topology.inputs, m.now())
+		if err := s.card.Dropouts.mayJoin(m.now()); err != nil && !isNeeded {
 			return err
 		}
 		s.countDropout()
 	}
 	s.card.Joined = m.now().UTC()
-	s.card = s.describeMember()
+	s.card = s.describeMember(members)
 
 	askedAt := m.now()
-	var err error
 	s.lease, err = grantLease(s.ctx, s.etcd.nodes)
 	if err != nil {
 		return err

@@ -22,9 +22,10 @@ func (s *session) readCard() error {
 	return err
 }
 
-// describeMember returns the card that the member should have now.
-func (s *session) describeMember() card {
+// describeMember returns the card that the member should have now, among the members of a view.
+func (s *session) describeMember(v *view) card {
 	m := s.member
+	standsBack := s.card.Dropouts.mustStandBack(m.now()) && v.hasStandIn(m.name(), s.topology.inputs, m.now())
 	return card{
 		Name:     m.name(),
 		contact:  m.contact(),
@@ -33,7 +34,7 @@ func (s *session) describeMember() card {
 		Probes:   true,
 		CutOff:   !m.reach.unreachable.isEmpty(),
 		PinnedTo: s.topology.pinnedTo(),
-		Unfit:    m.isUnfit() || s.card.Dropouts.mustStandBack(m.now()),
+		Unfit:    m.isUnfit() || standsBack,
 		Dropouts: s.card.Dropouts,
 		Joined:   s.card.Joined,
 	}
@@ -46,7 +47,7 @@ func (s *session) publishCard() (bool, error) {
 	if m.isUnfit() && !s.card.Unfit {
 		s.countDropout()
 	}
-	next := s.describeMember()
+	next := s.describeMember(m.view)
 	m.mu.Lock()
 	changed := !next.equal(m.view.cards[m.name()])
 	s.card = next
@@ -73,7 +74,7 @@ func (s *session) countDropout() {
 	m := s.member
 	s.card.Dropouts = s.card.Dropouts.add(m.now().UTC())
 	if pause := s.card.Dropouts.pause(); pause > 0 {
-		m.log.Warn("this member keeps dropping out, so it takes no share for a while; once that is mended, restart it",
+		m.log.Warn("this member keeps dropping out, so it leaves its share to the others for a while; once that is mended, restart it",
 			"times", s.card.Dropouts.Count, "pause", pause)
 	}
 }

@@ -102,6 +102,7 @@ func (l *sessionLoop) onHeartbeat() error {
 	err := cmp.Or(l.heartbeat(), l.catchUp(), l.member.recorder.sync(l.session))
 	if err == nil {
 		l.failingSince = time.Time{}
+		l.noteLeases()
 	}
 	return err
 }

@@ -65,19 +65,22 @@ type Answer struct {
 	Own, Copies []completeness.Track
 	// Lapses has the slots that the member is about to record as outages.
 	Lapses []completeness.Track
-	// Trouble is why some store could not be read in full, or "".
-	Trouble string
+	// Trouble is why the member's store could not be read in full, or "". CopyTrouble is the same for its copies.
+	Trouble, CopyTrouble string
 }
 
 // Read answers a request from a running agent's store and from the copies in its data folder.
 func Read(own *store.Store, dataDir string, lapses []gaps.Lapse, request Request, now time.Time) Answer {
 	query := request.query(now)
 	answer := Answer{Lapses: gaps.Lapsed(lapses, query)}
-	var ownErr, copiesErr error
-	answer.Own, ownErr = readAndClose(own.Reader(), query)
-	answer.Copies, copiesErr = readCopies(dataDir, query)
-	if err := errors.Join(ownErr, copiesErr); err != nil {
+	var err error
+	answer.Own, err = readAndClose(own.Reader(), query)
+	if err != nil {
 		answer.Trouble = err.Error()
+	}
+	answer.Copies, err = readCopies(dataDir, query)
+	if err != nil {
+		answer.CopyTrouble = err.Error()
 	}
 	return answer
 }
