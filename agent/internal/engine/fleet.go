@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
@@ -11,6 +12,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -93,16 +95,40 @@ func ForgetMember(path string, settings config.Agent, member string) error {
 	return fleet.Forget(table, settings.Site, member)
 }
 
-// LastProgress returns when a member of the fleet of the pipeline in a file last told etcd of its progress.
-func LastProgress(path string, settings config.Agent, member string) (time.Time, error) {
+// LastActivity returns when a member of the fleet of the pipeline in a file last wrote to its store, as etcd has it.
+func LastActivity(path string, settings config.Agent, member string) (fleet.Activity, error) {
 	if !settings.InFleet {
-		return time.Time{}, ErrNoFleet
+		return fleet.Activity{}, ErrNoFleet
 	}
 	settings, table, mistakes := config.LoadMember(path)
 	if len(mistakes) > 0 {
-		return time.Time{}, mistakes
+		return fleet.Activity{}, mistakes
 	}
-	return fleet.LastProgress(table, settings.Site, member)
+	return fleet.LastActivity(table, settings.Site, member)
+}
+
+// withdrawHandover tells etcd that a command is about to write to the store of a stopped member. Nobody copies that
+// store now, and `fleet forget` would otherwise take the end that it handed over for all that it has. It is etcd that
+// is told, since `fleet forget` needs that anyway, whereas any member may be away at either time.
+func (e *Engine) withdrawHandover() error {
+	c := e.Pipeline.Config
+	if c.Fleet == nil {
+		return nil
+	}
+	own, err := copies.Own(c.Agent.DataDir)
+	if err != nil {
+		return err
+	}
+	// The time must be later than any copy reaches, even if the clock has been set back since the stop.
+	at := e.Clock.Now()
+	if !at.After(own.Through) {
+		at = own.Through.Add(time.Nanosecond)
+	}
+	if err := fleet.NoteCommand(c.Fleet, c.Agent.Site, at); err != nil {
+		return fmt.Errorf("nothing was done, since %s is not running and cannot tell the fleet that its store changes; "+
+			"start its agent, or try again when etcd can be used: %w", c.Fleet.Member, err)
+	}
+	return nil
 }
 
 // offlineRoll returns the devices that stay on the store's roll during a command. A fleet's member keeps none, since

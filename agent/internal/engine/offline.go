@@ -13,6 +13,9 @@ import (
 // StartOffline starts an agent for the length of one command, when none is running. It polls no slots, and it delivers
 // what the command stores.
 func (e *Engine) StartOffline(st *store.Store) (*Agent, error) {
+	if err := e.withdrawHandover(); err != nil {
+		return nil, err
+	}
 	a, err := e.newAgent(st)
 	if err != nil {
 		return nil, err

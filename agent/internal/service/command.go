@@ -76,7 +76,7 @@ func (c *Command) Use(ctx context.Context, needs Needs, use func(Caller) error) 
 	}
 	defer loaded.Close()
 	if needs == NeedsStore {
-		return runOffline(loaded, use)
+		return c.runOffline(loaded, use)
 	}
 	probe := loaded.StartProbe()
 	defer probe.Stop()
@@ -87,7 +87,7 @@ func (c *Command) running() Running { return Running{DataDir: c.Settings.DataDir
 
 // runOffline starts an agent that does not poll, and holds the data folder until use returns. Meanwhile it answers
 // other commands, as a running agent would.
-func runOffline(loaded *engine.Engine, use func(Caller) error) (err error) {
+func (c *Command) runOffline(loaded *engine.Engine, use func(Caller) error) (err error) {
 	st, err := loaded.OpenStore()
 	if err != nil {
 		return err
@@ -101,6 +101,10 @@ func runOffline(loaded *engine.Engine, use func(Caller) error) (err error) {
 	agent, err := loaded.StartOffline(st)
 	if err != nil {
 		return err
+	}
+	if c.Settings.InFleet {
+		c.Notify("This member's agent is not running, so no other member copies its store. " +
+			"Keep its data folder until the agent has run again, or the folder has been merged.")
 	}
 
 	s := NewOffline(agent)

@@ -137,7 +137,7 @@ var ErrOnlyCopy = errors.New("the member kept the only copy of another store")
 func (c *Command) Forget(
 	ctx context.Context, member string, force bool, progress api.Progress,
 ) (history.Retirement, error) {
-	lastProgress, err := engine.LastProgress(c.ConfigPath, c.Settings, member)
+	activity, err := engine.LastActivity(c.ConfigPath, c.Settings, member)
 	if errors.Is(err, engine.ErrNoFleet) {
 		return history.Retirement{}, api.WrongCall(err.Error())
 	}
@@ -148,7 +148,13 @@ func (c *Command) Forget(
 	if err != nil {
 		return history.Retirement{}, err
 	}
-	retiree := history.Retiree{Name: member, LastProgress: lastProgress, Peers: peers, DataDir: c.Settings.DataDir}
+	retiree := history.Retiree{
+		Name:         member,
+		LastProgress: activity.Progress,
+		LastCommand:  activity.Command,
+		Peers:        peers,
+		DataDir:      c.Settings.DataDir,
+	}
 	retirement, err := retiree.Assess(ctx)
 	if err != nil {
 		return history.Retirement{}, err

@@ -125,7 +125,8 @@ func (t Table) endpointFor(s *Service, call peer.Call) (api.Endpoint, error) {
 // checkAddressee refuses a call that is not for this agent.
 func checkAddressee(call peer.Call, roster peer.Roster) error {
 	if call.Site != roster.Site || call.Member != roster.Self {
-		return api.WrongCallf("its address leads to %s; set its `listen` in [agent] to one that the other machines reach", roster.Self)
+		return api.WrongCallf("its address leads to %s; if it has been renamed or replaced, run `rollcall fleet forget %s`, "+
+			"or else set its `listen` in [agent] to one that the other machines reach", roster.Self, call.Member)
 	}
 	return nil
 }

@@ -15,6 +15,8 @@ const (
 	progressKeys = "progress/"
 	// forgottenKeys has, for each member that has been forgotten, the value of Joined on its last card.
 	forgottenKeys = watchedKeys + "forgotten/"
+	// commandKeys has, for each member, when a command last took its store while its agent was not running.
+	commandKeys = "commands/"
 )
 
 // card is what a member publishes about itself in etcd. It stays when the member stops, so that the others can name a

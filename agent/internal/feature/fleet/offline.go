@@ -131,7 +131,8 @@ func Forget(fleet *config.Fleet, site, member string) error {
 
 		ifNotRunning := e.ifUnchanged(aliveKeys+member, 0)
 		response, err := e.commit(context.Background(), ifNotRunning,
-			e.deleteOp(cardKeys+member), e.deleteOp(progressKeys+member), e.putOp(forgottenKeys+member, v.cards[member].Joined))
+			e.deleteOp(cardKeys+member), e.deleteOp(progressKeys+member), e.deleteOp(commandKeys+member),
+			e.putOp(forgottenKeys+member, v.cards[member].Joined))
 		if err != nil {
 			return err
 		}

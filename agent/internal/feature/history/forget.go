@@ -20,6 +20,8 @@ type Retirement struct {
 	Complete bool `json:"complete"`
 	// LastProgress is set if the member is known to have gone on after the copy ends, and says until when.
 	LastProgress time.Time `json:"last_progress,omitzero"`
+	// LastCommand is set if a command took its store after the copy ends, with no agent running, and says when.
+	LastCommand time.Time `json:"last_command,omitzero"`
 	// Others are its earlier stores, and those of which it kept copies.
 	Others []KeptStore `json:"other_stores"`
 	// Dropped are the stores of which it kept the only copy, or the one that reaches furthest.
@@ -62,6 +64,8 @@ type Retiree struct {
 	Name string
 	// LastProgress is the last time at which etcd knows it to have stored records, if any.
 	LastProgress time.Time
+	// LastCommand is the last time at which a command took its store while its agent was not running, if any.
+	LastCommand time.Time
 	// Peers and DataDir are those of the member on which the command runs.
 	Peers   peer.Group
 	DataDir string
@@ -134,6 +138,10 @@ func (r Retiree) assess(fleet remaining) Retirement {
 	}
 	if lastProgress.After(copied.Through) {
 		result.LastProgress = lastProgress.UTC()
+	}
+	if r.LastCommand.After(copied.Through) {
+		result.LastCommand = r.LastCommand.UTC()
+		return result
 	}
 	result.Complete = last.Final && copied.Compare(last.Own) >= 0 && !copied.Damaged && result.LastProgress.IsZero()
 	return result

@@ -46,6 +46,7 @@ func TestWhatARetirementLeaves(t *testing.T) {
 		b            member
 		heard        map[string]State
 		lastProgress int64
+		lastCommand  int64
 		want         string
 	}{
 		"a planned stop": {b: has(at("B", 99), at("A", 50)), heard: map[string]State{"a": final},
@@ -56,6 +57,10 @@ func TestWhatARetirementLeaves(t *testing.T) {
 			want: "A to 40s on [b], went on to 50s"},
 		"a later run that only etcd saw": {b: has(at("B", 99), at("A", 50)), heard: map[string]State{"a": final},
 			lastProgress: 70, want: "A to 50s on [b], went on to 1m10s"},
+		"a command after the stop": {b: has(at("B", 99), at("A", 50)), heard: map[string]State{"a": final},
+			lastCommand: 60, want: "A to 50s on [b]"},
+		"a command before its last run": {b: has(at("B", 99), at("A", 50)), heard: map[string]State{"a": final},
+			lastCommand: 40, want: "A to 50s on [b], complete"},
 		"no copy": {b: has(at("B", 99)), want: "no copy"},
 		"a copy of its earlier store only": {b: has(at("B", 99), at("A0", 9)), heard: map[string]State{"a": final},
 			want: "no copy, also A0"},
@@ -77,6 +82,7 @@ func TestWhatARetirementLeaves(t *testing.T) {
 			test.b.Heard = test.heard
 			fleet := remaining{survey: survey{states: map[string]State{"b": test.b.State}, absent: absent("c")}}
 			retiree := Retiree{Name: "a", LastProgress: epoch.Add(time.Duration(test.lastProgress) * time.Second)}
+			retiree.LastCommand = epoch.Add(time.Duration(test.lastCommand) * time.Second)
 			if got := describeRetirement(retiree.assess(fleet)); got != test.want {
 				t.Errorf("got  %s\nwant %s", got, test.want)
 			}

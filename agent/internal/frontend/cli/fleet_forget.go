@@ -96,6 +96,9 @@ func describeOwnStore(r history.Retirement, zone *time.Location) []string {
 		return []string{kept, "That is when it stopped, so gaps and reports lack nothing."}
 	case r.Complete:
 		return []string{kept, "That is all that it had stored when it stopped."}
+	case !r.LastCommand.IsZero():
+		return []string{kept, fmt.Sprintf("But a command used its store at %s, while it was stopped, "+
+			"so gaps and reports lack whatever that stored.", text.TimeToSecond(r.LastCommand, zone)), cure}
 	case !r.LastProgress.IsZero():
 		return []string{kept, fmt.Sprintf("But it went on until at least %s, so gaps and reports lack its last records.",
 			text.TimeToSecond(r.LastProgress, zone)), cure}

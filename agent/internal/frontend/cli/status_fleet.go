@@ -23,6 +23,9 @@ func printFleet(w io.Writer, fleet *view.FleetStatus) error {
 	if slices.ContainsFunc(fleet.Members, func(m view.MemberStatus) bool { return m.Unreachable != "" }) {
 		scope = "only those of the members that answer"
 	}
+	if fleet.EtcdFailure != "" && len(fleet.Members) == 0 {
+		scope = "only its own, since it does not know the other members yet"
+	}
 	fmt.Fprintf(w, "\nThis is the member %s of a fleet. The devices below are %s.\n", fleet.Member, scope)
 	if fleet.EtcdFailure != "" {
 		fmt.Fprintf(w, "It cannot use etcd, so no link changes hands: %s\n", text.Printable(fleet.EtcdFailure))

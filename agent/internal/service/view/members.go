@@ -129,11 +129,25 @@ func (s Site) listStores(roster peer.Roster, statuses map[string]Status) []histo
 			states[member.Name] = *state
 		}
 	}
-	if _, isRunning := states[roster.Self]; !isRunning {
+	// A member that has never reached etcd is not on its own roster.
+	if !slices.Contains(names, roster.Self) {
+		names = append(names, roster.Self)
+	}
+	if own := statuses[roster.Self].History; own != nil {
+		states[roster.Self] = *own
+	} else {
 		// Copies that cannot be listed are shown as lacking.
 		states[roster.Self], _ = history.ReadState(s.Folder.Settings().DataDir)
 	}
-	return history.ListStores(names, states)
+
+	stores := history.ListStores(names, states)
+	if roster.AreMembersUnknown() {
+		// Any store may be that of a member which is running.
+		for i := range stores {
+			stores[i].Former = false
+		}
+	}
+	return stores
 }
 
 // mergeAlerts returns the alerts of all members. An alert that self does not have gets its member as Origin.
