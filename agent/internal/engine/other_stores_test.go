@@ -194,6 +194,48 @@ func TestAnOlderBackupDoesNotBringBackAReplacedValue(t *testing.T) {
 	}
 }
 
+func TestABackupOfALoneAgentDoesNotBringBackAReplacedValue(t *testing.T) {
+	for _, more := range []int64{3, -3} {
+		inMeterWorld(t, func(w *meterWorld) {
+			w.poll(0, 48)
+			backup := filepath.Join(w.t.TempDir(), "backup")
+			must(w.t, store.Backup(w.dir, backup, summary.Schema))
+			w.load(w.valueAt(24, readingAt(24)+more), keepLast, asReadings)
+
+			w.retire(backup)
+			w.expectDays(0, 48, fmt.Sprint(240+more, 240-more))
+			w.expectValue(24, readingAt(24)+more)
+		})
+	}
+}
+
+func (w *meterWorld) valueAt(hour int, value int64) string {
+	return fmt.Sprintf("time,v\n%s,%d\n", w.at(hour).Format(time.RFC3339), value)
+}
+
+func TestKeepLastSettlesADisputeForTheValueThatStandsAlready(t *testing.T) {
+	inMeterWorld(t, func(w *meterWorld) {
+		w.poll(0, 48)
+		backup := filepath.Join(w.t.TempDir(), "backup")
+		must(w.t, store.Backup(w.dir, backup, summary.Schema))
+		right := w.valueAt(24, readingAt(24)+3)
+		w.load(right, keepLast, asReadings)
+		first := w.dir
+		time.Sleep(time.Minute)
+		w.dir = backup
+		w.load(w.valueAt(24, readingAt(24)-3), keepLast, asReadings)
+		w.retire(first)
+		w.expectValue(24, readingAt(24)+3)
+
+		for _, want := range []int{1, 0} {
+			if result := w.load(right, keepLast, asReadings); result.Replaced != want {
+				w.t.Errorf("keep_last gives %+v, want %d replaced", result.Tally, want)
+			}
+			w.expectDays(0, 48, "243 237")
+		}
+	})
+}
+
 func TestABackfillDoesNotFetchWhatAFormerStoreHas(t *testing.T) {
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {

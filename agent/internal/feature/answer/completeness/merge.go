@@ -15,18 +15,29 @@ import (
 // one. Each slot counts once, and each of its points has the best quality that any track has.
 func merge(tracks []Track) Track {
 	whole := tracks[0]
+	if len(tracks) == 1 {
+		return whole
+	}
+	whole.Before = overlay(tracks, func(t Track) []Stretch { return t.Before })
+	whole.Stretches = overlay(tracks, func(t Track) []Stretch { return t.Stretches })
+	whole.After = overlay(tracks, func(t Track) []Stretch { return t.After })
+	whole.Schedule = slices.MaxFunc(tracks, compareSchedules).Schedule
 	for _, t := range tracks[1:] {
-		whole.Before = overlay(whole.Before, t.Before)
-		whole.Stretches = overlay(whole.Stretches, t.Stretches)
-		whole.After = overlay(whole.After, t.After)
-		if t.Schedule.Interval > 0 && (t.Due.After(whole.Due) || whole.Schedule.Interval == 0) {
-			whole.Schedule = t.Schedule
-		}
 		whole.Due = later(whole.Due, t.Due)
 		whole.Inherited = joinPeriods(slices.Concat(whole.Inherited, t.Inherited))
 		whole.CopyEnds = slices.Concat(whole.CopyEnds, t.CopyEnds)
 	}
 	return whole
+}
+
+// compareSchedules puts last the track whose schedule is the device's present one.
+func compareSchedules(a, b Track) int {
+	return cmp.Or(
+		cmp.Compare(min(a.Schedule.Interval, 1), min(b.Schedule.Interval, 1)), // A track with none goes first.
+		a.Due.Compare(b.Due),
+		cmp.Compare(b.Schedule.Interval, a.Schedule.Interval),
+		cmp.Compare(b.Schedule.Offset, a.Schedule.Offset),
+	)
 }
 
 // TrimTakenOver edits the tracks of a stopped agent. It removes the outage since the stop for each device that another
@@ -50,42 +61,112 @@ func TrimTakenOver(stopped, others []Track) {
 	}
 }
 
-// overlay merges two lists that are each in order, and free of overlaps.
-func overlay(a, b []Stretch) []Stretch {
-	both := slices.Concat(a, b)
-	if len(a) == 0 || len(b) == 0 {
-		return both
+// overlay merges a list of each track. Each list is in order, and free of overlaps.
+func overlay(tracks []Track, listOf func(Track) []Stretch) []Stretch {
+	var lists [][]Stretch
+	for _, t := range tracks {
+		if list := listOf(t); len(list) > 0 {
+			lists = append(lists, list)
+		}
+	}
+	all := slices.Concat(lists...)
+	if len(lists) <= 1 {
+		return all
 	}
 
-	var merged []Stretch
-	edges := edgesOf(both)
+	var merged, covering []Stretch
+	edges := edgesOf(all)
 	for i := 1; i < len(edges); i++ {
 		from := edges[i-1]
-		to := edges[i]
-		a = dropEnded(a, from)
-		b = dropEnded(b, from)
-		inA := len(a) > 0 && !a[0].From.After(from)
-		inB := len(b) > 0 && !b[0].From.After(from)
-
-		var best Stretch
-		switch {
-		case inA && inB:
-			best = betterOf(a[0], b[0])
-		case inA:
-			best = a[0]
-		case inB:
-			best = b[0]
-		default:
-			continue
+		covering = covering[:0]
+		for j := range lists {
+			lists[j] = dropEnded(lists[j], from)
+			if len(lists[j]) > 0 && !lists[j][0].From.After(from) {
+				covering = append(covering, lists[j][0])
+			}
 		}
-
-		best.Run = best.Within(from, to)
-		if best.Slots() > 0 {
-			best.To = earlier(best.To, to) // The next stretch may be on another schedule.
-			merged = append(merged, best)
+		if len(covering) > 0 {
+			merged = appendMerged(merged, covering, from, edges[i])
 		}
 	}
 	return merged
+}
+
+// maxInterleaved bounds the stretches that are made of two schedules in one span of time.
+const maxInterleaved = 10_000
+
+// appendMerged appends the slots in [from, to) of some stretches that all cover that time. Every slot with a reading
+// counts, whatever its schedule. An outage on another schedule than the best stretch's does not.
+func appendMerged(merged, covering []Stretch, from, to time.Time) []Stretch {
+	slices.SortFunc(covering, compareStretches)
+	best := covering[0]
+	var others []Stretch
+	for _, s := range covering[1:] {
+		best = improve(best, s)
+		if !best.Outage && !s.Outage && !hasSlotsOf(best, s) {
+			others = append(others, s)
+		}
+	}
+
+	var slots int64
+	for _, s := range others {
+		slots += s.Within(from, to).Slots()
+	}
+	if slots > 0 && slots <= maxInterleaved {
+		return appendInterleaved(merged, append([]Stretch{best}, others...), from, to)
+	}
+	return appendPart(merged, best, from, to)
+}
+
+// hasSlotsOf reports whether the schedule of a has every slot of b's.
+func hasSlotsOf(a, b Stretch) bool {
+	return b.Interval%a.Interval == 0 && b.From.Sub(a.From)%a.Interval == 0
+}
+
+// appendInterleaved gives each slot in [from, to) to the first of the stretches that has it.
+func appendInterleaved(merged, stretches []Stretch, from, to time.Time) []Stretch {
+	nextSlot := func(t time.Time, among []Stretch) time.Time {
+		next := to
+		for _, s := range among {
+			next = earlier(next, s.Schedule().Ceil(t))
+		}
+		return next
+	}
+	for slot := nextSlot(from, stretches); slot.Before(to); {
+		i := slices.IndexFunc(stretches, func(s Stretch) bool { return s.Schedule().Ceil(slot).Equal(slot) })
+		end := nextSlot(slot.Add(time.Nanosecond), slices.Concat(stretches[:i], stretches[i+1:]))
+		merged = appendPart(merged, stretches[i], slot, end)
+		slot = end
+	}
+	return merged
+}
+
+func appendPart(merged []Stretch, s Stretch, from, to time.Time) []Stretch {
+	s.Run = s.Within(from, to)
+	if s.Slots() == 0 {
+		return merged
+	}
+	s.To = earlier(s.To, to) // The next stretch may be on another schedule.
+	return append(merged, s)
+}
+
+// compareStretches puts the better quality first, and then the shorter interval. The other keys only keep the result
+// from depending on whose store comes first.
+func compareStretches(a, b Stretch) int {
+	switch {
+	case b.Quality.WorseThan(a.Quality):
+		return -1
+	case a.Quality.WorseThan(b.Quality):
+		return 1
+	}
+	return cmp.Or(
+		cmp.Compare(a.Interval, b.Interval),
+		cmp.Compare(a.Reason, b.Reason),
+		cmp.Compare(a.Schedule().Offset, b.Schedule().Offset),
+		cmp.Compare(a.Points, b.Points),
+		slices.Compare(b.Layout.Names, a.Layout.Names),
+		a.From.Compare(b.From),
+	)
 }
 
 // edgesOf returns, in order, each time at which a stretch begins or ends.
@@ -106,13 +187,9 @@ func dropEnded(stretches []Stretch, by time.Time) []Stretch {
 	return stretches
 }
 
-// betterOf merges two stretches that cover the same time, and gives each point the better quality. If their schedules
-// differ they have no slot in common, and the stretch with the better quality is used whole.
-func betterOf(a, b Stretch) Stretch {
-	// The reasons break a tie, so that the result does not depend on whose store comes first.
-	if a.Quality.WorseThan(b.Quality) || a.Quality == b.Quality && b.Reason < a.Reason {
-		a, b = b, a
-	}
+// improve gives each point of a stretch the quality of another that covers the same time, where that is better. It
+// leaves the qualities alone if their schedules differ.
+func improve(a, b Stretch) Stretch {
 	if b.Joined && b.From.Equal(a.From) {
 		a.Joined = true
 	}

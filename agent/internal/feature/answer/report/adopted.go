@@ -3,7 +3,6 @@ package report
 import (
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
@@ -51,33 +50,14 @@ func (q Request) withAdoptions(reader *store.Reader) (Request, error) {
 	return q, nil
 }
 
-// withoutSuperseded returns the cells of several stores, less the slots that a store which adopted their quarter hour
-// later has too. Both lists have an entry for each store, and a store's cells are in order.
-func withoutSuperseded(stores [][]summary.Cell, adoptions []revise.Adoptions) []summary.Cell {
-	var left []summary.Cell
-	for i, cells := range stores {
-		for _, c := range cells {
-			start := summary.Floor(c.First, quarter)
-			parts := []summary.Cell{c}
-			for j, others := range stores {
-				if adoptions[j][start] > adoptions[i][start] {
-					parts = subtractCells(parts, cellsInQuarter(others, start))
-				}
-			}
-			left = append(left, parts...)
-		}
+// markAdopted tells a store's cells when their quarter hours were adopted.
+func markAdopted(cells []summary.Cell, adoptions revise.Adoptions) {
+	for i := range cells {
+		cells[i].Adopted = adoptions[summary.Floor(cells[i].First, quarter)]
 	}
-	return left
 }
 
-func cellsInQuarter(cells []summary.Cell, start int64) []summary.Cell {
-	first := sort.Search(len(cells), func(i int) bool { return cells[i].First >= start })
-	end := sort.Search(len(cells), func(i int) bool { return cells[i].First >= start+quarter })
-	return cells[first:end]
-}
-
-// subtractCells returns the parts of some cells that lie outside all of the others. There are any only if their store
-// has got further slots since the adoption.
+// subtractCells returns the parts of some cells that lie outside all of the others.
 func subtractCells(cells, others []summary.Cell) []summary.Cell {
 	for _, other := range others {
 		var left []summary.Cell

@@ -111,6 +111,6 @@ func TestSummariesWithoutFactsAreComputedAgainFromTheReadings(t *testing.T) {
 	setVersion("0")
 	expect("before the agent has run,", "13", "paint")
 	r.update()
-	setVersion("1")
+	setVersion("2")
 	expect("after the agent has run,", "13", "paint")
 }

@@ -16,6 +16,8 @@ type history struct {
 	cells []summary.Cell
 	// unusable has the first slot of each cell that was dropped because a correction cuts through it.
 	unusable []int64
+	// disputed has the times whose figures depend on values about which two stores disagree.
+	disputed spans
 	// epochs is empty only if there is no cell and the subject has left the pipeline.
 	epochs []epoch
 	// curve is empty unless the subject is a counter.
@@ -96,6 +98,7 @@ func (h *history) read(b *summary.Book, s *subject, from, to int64, margin int) 
 func (h *history) readCells(b *summary.Book, s *subject, from, to int64, margin int) (summary.Beyond, error) {
 	h.cells = h.cells[:0]
 	h.unusable = h.unusable[:0]
+	h.disputed = nil
 	var more summary.Beyond
 	parts := 0
 	for i, e := range s.entries {
@@ -116,6 +119,7 @@ func (h *history) readCells(b *summary.Book, s *subject, from, to int64, margin 
 	}
 
 	if parts > 1 {
+		h.cells, h.disputed = settleConflicts(h.cells)
 		h.cells = mergeCells(h.cells)
 	}
 	return more, nil
@@ -123,8 +127,10 @@ func (h *history) readCells(b *summary.Book, s *subject, from, to int64, margin 
 
 // addAttached appends the other stores' cells of an entry, whose own cells begin at start.
 func (h *history) addAttached(b *summary.Book, e *summary.Entry, start int, adoptions []revise.Adoptions) error {
-	stores := [][]summary.Cell{h.cells[start:]}
-	for _, packed := range e.Attached {
+	if adoptions != nil {
+		markAdopted(h.cells[start:], adoptions[0])
+	}
+	for i, packed := range e.Attached {
 		first := len(h.cells)
 		var err error
 		h.cells, err = b.Unpack(h.cells, e.Series, packed)
@@ -132,10 +138,9 @@ func (h *history) addAttached(b *summary.Book, e *summary.Entry, start int, adop
 			// The error is not wrapped, since it is no damage to this store.
 			return fmt.Errorf("reading another member's summary of %s of %s: %s", e.Point, e.Device, err.Error())
 		}
-		stores = append(stores, h.cells[first:])
-	}
-	if adoptions != nil {
-		h.cells = append(h.cells[:start], withoutSuperseded(stores, adoptions)...)
+		if adoptions != nil {
+			markAdopted(h.cells[first:], adoptions[i+1])
+		}
 	}
 	return nil
 }

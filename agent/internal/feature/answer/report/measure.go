@@ -35,6 +35,8 @@ type measure struct {
 	// partial says that some of the time lies outside a counter's values. For another
 	// point, it says that nothing was expected in some of the time, as before it was added.
 	partial bool
+	// disputed says that the figure depends on values about which two stores disagree.
+	disputed bool
 }
 
 // stats sums up the Good values of a point that is no counter.
@@ -92,6 +94,7 @@ func (w *worker) describeMeter() {
 	period := w.scope.frame.whole
 	m.loaded = true
 	m.epochs = w.history.epochs
+	m.disputed = w.history.disputed.within(period)
 	use := w.history.curve.Use(period.From, period.To)
 	m.hasFigure = use.Consumption != nil
 
@@ -167,6 +170,7 @@ func (w *worker) measureRow(row int, times spans, dueTime span) measure {
 		return result
 	}
 
+	result.disputed = slices.ContainsFunc(times, w.history.disputed.overlaps)
 	if !w.meter.Counter {
 		result.partial = slices.ContainsFunc(times.within(dueTime), func(s span) bool {
 			return w.meter.slots.Uncounted(time.Unix(0, s.From), time.Unix(0, s.To)) > 0

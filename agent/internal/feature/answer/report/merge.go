@@ -74,8 +74,8 @@ func withBook(ctx context.Context, reader *store.Reader, q Request, use func(*su
 	return summary.Read(ctx, reader, needed, use)
 }
 
-// mergeCells puts cells from several sources in order, with each slot once. Where two cells overlap, the one that
-// begins first wins, whatever order they come in.
+// mergeCells puts cells from several sources in order, with each slot once. Where two cells overlap that
+// [settleConflicts] has left, the one that begins first wins, whatever order they come in.
 func mergeCells(cells []summary.Cell) []summary.Cell {
 	slices.SortFunc(cells, compareCells)
 	merged := cells[:0]

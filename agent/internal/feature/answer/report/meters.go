@@ -35,6 +35,8 @@ type realMeter struct {
 	questions []Question
 	// moreQuestions says that questions was cut off at its limit.
 	moreQuestions bool
+	// disputed has the times of the period about whose values two stores disagree.
+	disputed spans
 	// explainedBy has the ids of the corrections that explain its steps in the period.
 	explainedBy map[string]bool
 }

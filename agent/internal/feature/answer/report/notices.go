@@ -37,6 +37,8 @@ func noticesOf(sc *scope, p *plan) []string {
 	n.add(n.leftOutOf(totalSum), "These virtual meters are left out of the total, since it has meters that they are made of: %s.")
 	n.add(n.unmatchedNames(), "These names in virtual meters match no device with that counter, so those meters have no figure: %s.")
 	n.add(n.withMoreQuestions(), "These devices have more open questions than are listed: %s. Report on fewer devices or a shorter period to see the rest.")
+	n.add(n.disputedMeters(), "Two stores have different values for the same slots, and nothing shows which are right, so these figures are estimated: %s. "+
+		"Import the right values with --on-conflict keep_last.")
 
 	if slices.ContainsFunc(p.sums, func(s *sum) bool { return s.hasUnpriced }) {
 		n.notices = append(n.notices, "Some consumption has no price, and the costs of the whole period leave it out.")
@@ -67,6 +69,18 @@ func (n *noticeList) withMoreQuestions() (names []string) {
 		if m.moreQuestions && len(n.plan.used[m]) > 0 {
 			names = append(names, m.Device)
 		}
+	}
+	return names
+}
+
+func (n *noticeList) disputedMeters() (names []string) {
+	for _, m := range n.scope.meters {
+		if len(m.disputed) == 0 || len(n.plan.used[m]) == 0 {
+			continue
+		}
+		from := n.scope.timeOf(m.disputed[0].From).Format(time.RFC3339)
+		to := n.scope.timeOf(m.disputed[len(m.disputed)-1].To).Format(time.RFC3339)
+		names = append(names, fmt.Sprintf("%s of %s from %s to %s", m.Point, m.Device, from, to))
 	}
 	return names
 }

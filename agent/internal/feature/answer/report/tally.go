@@ -58,7 +58,7 @@ func (w *worker) tallyOf(t *term, m *measure, factor multiplier) tally {
 	hasLoneValue := w.meter.Counter && m.use.Opening == nil && m.count.Good > 0
 	result.partial = m.partial || hasLoneValue && t.sum.meter != nil
 	t.isPartial = t.isPartial || m.partial
-	result.estimated = m.use.Estimated || m.stats.estimated
+	result.estimated = m.use.Estimated || m.stats.estimated || m.disputed
 	if m.use.Consumption != nil {
 		result.consumption = factor.applyToUse(*m.use.Consumption, &w.history.curve, m.times)
 	}

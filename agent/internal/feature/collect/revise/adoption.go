@@ -56,6 +56,12 @@ func adoptionEvents(quarters []Window, now time.Time) []*sdk.Event {
 	return events
 }
 
+func (r *Reviser) ownAdoptions() (map[ledger.Key]Adoptions, error) {
+	reader := r.Store.Reader()
+	defer reader.Close()
+	return LoadAdoptions(reader)
+}
+
 // LoadAdoptions returns a store's adoptions, by the names under which the devices are stored.
 func LoadAdoptions(reader *store.Reader) (map[ledger.Key]Adoptions, error) {
 	events, err := reader.Events.OfIndexedType(EventAdopted)

@@ -126,7 +126,11 @@ func (r *Reviser) replaceInQuarters(quarters []*contestedQuarter, offer Offer, t
 	if err != nil {
 		return err
 	}
-	var change replacement
+	adoptions, err := r.ownAdoptions()
+	if err != nil {
+		return err
+	}
+	change := replacement{earlier: adoptions}
 	for _, q := range quarters {
 		history, err := r.History(q.Device, q.From, q.To)
 		if err != nil {
@@ -175,13 +179,39 @@ func (r *Reviser) versionsIn(windows []Window, theirs []*sdk.Reading) (map[slotK
 	return versions, err
 }
 
+func (v *slotVersions) all() []*sdk.Reading {
+	if v.own == nil {
+		return v.theirs
+	}
+	return append([]*sdk.Reading{v.own}, v.theirs...)
+}
+
+// contests reports whether some store has, or may have in its summaries, other values than those that stand, and a
+// report could be in doubt about them. wasAdopted says that this store has adopted the quarter hour before.
+func (v *slotVersions) contests(standing *sdk.Reading, wasAdopted bool) bool {
+	if !slices.ContainsFunc(v.theirs, hasGoodValue) {
+		return !wasAdopted
+	}
+	return slices.ContainsFunc(v.all(), func(other *sdk.Reading) bool {
+		isReplaced := wasAdopted && v.own != nil && other.Revision < v.own.Revision
+		return !isReplaced && hasOtherValue(other, standing)
+	})
+}
+
+func hasOtherValue(reading, standing *sdk.Reading) bool {
+	for i, value := range reading.Values {
+		at := indexOfPoint(standing.Source, reading.Source.Points[i].Name)
+		if at >= 0 && !value.IsZero() && value != standing.Values[at] {
+			return true
+		}
+	}
+	return false
+}
+
 // adopted returns the slot's reading as a question gets it, with a revision that no store has yet.
 func (v *slotVersions) adopted() *sdk.Reading {
 	var records []sdk.Record
-	all := v.theirs
-	if v.own != nil {
-		all = append([]*sdk.Reading{v.own}, all...)
-	}
+	all := v.all()
 	for _, reading := range all {
 		records = append(records, reading)
 	}
@@ -198,16 +228,22 @@ func hasGoodValue(reading *sdk.Reading) bool {
 
 // replacement is what must be stored for some quarter hours.
 type replacement struct {
+	// earlier has the adoptions that this store has made before.
+	earlier map[ledger.Key]Adoptions
+
 	quarters  []Window
 	adopted   []sdk.Record
 	revisions []sdk.Record
 }
 
-// add settles the offers of a quarter hour. It adopts the quarter hour only if a value changes.
+// add settles the offers of a quarter hour. It adopts the quarter hour only if a value changes, or if an offer confirms
+// a value that another store still contests.
 func (c *replacement) add(
 	q *contestedQuarter, versions map[int64]*slotVersions, history History, offer Offer, tally *Tally,
 ) {
 	adopted, refusal := q.adopt(versions, history)
+	wasAdopted := c.earlier[q.Device].At(q.From) != 0
+	confirms := false
 	var revisions []sdk.Record
 	for _, offers := range q.offers {
 		current := adopted[offers[0].Slot.UnixNano()]
@@ -217,12 +253,17 @@ func (c *replacement) add(
 		case offer.AsShown && !multipliesAlike(offers[0].Source, current.Source):
 			tally.refuse(otherRatio, offers.countValues())
 		default:
+			keptBefore := tally.Kept
 			if next := settleConflicts(current, offers, offer.Policy, tally); next != nil {
 				revisions = append(revisions, next)
+			} else if versions[offers[0].Slot.UnixNano()].contests(current, wasAdopted) {
+				confirms = true
+				tally.Replaced += tally.Kept - keptBefore
+				tally.Kept = keptBefore
 			}
 		}
 	}
-	if len(revisions) == 0 {
+	if len(revisions) == 0 && !confirms {
 		return
 	}
 
@@ -245,7 +286,7 @@ func (q *contestedQuarter) adopt(
 		}
 		for slot := run.From; slot.Before(run.To); slot = slot.Add(run.Interval) {
 			v := versions[slot.UnixNano()]
-			if v == nil || !slices.ContainsFunc(v.theirs, hasGoodValue) {
+			if v == nil || !slices.ContainsFunc(v.all(), hasGoodValue) {
 				return nil, notKeptElsewhere
 			}
 			next := v.adopted()
@@ -275,7 +316,7 @@ func multipliesAlike(offered, stored *sdk.Source) bool {
 // storeReplacement stores in an order that leaves every figure right if the agent dies halfway. The adopted readings
 // change no value, and the new values come only when a report is sure to prefer them.
 func (r *Reviser) storeReplacement(change replacement) error {
-	if len(change.revisions) == 0 {
+	if len(change.quarters) == 0 {
 		return nil
 	}
 	if err := r.Store.Readings.Append(change.adopted); err != nil {

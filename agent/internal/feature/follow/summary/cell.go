@@ -26,6 +26,11 @@ type Cell struct {
 	Samples []Sample
 	// Facts is the point's [Facts], encoded. It is empty in a cell from before facts were kept.
 	Facts string
+	// Origins are in order, and may be shared with other cells. A cell from before origins were kept has none.
+	Origins []Origin
+	// Adopted is when the cell's store adopted its quarter hour, or 0. It is set by code that combines overlapping
+	// cells, and is never stored.
+	Adopted int64
 	// Apportioned says that Sum is an estimate, because some of the cell's slots were assigned to another cell. It is
 	// set by code that combines overlapping cells, and is never stored.
 	Apportioned bool

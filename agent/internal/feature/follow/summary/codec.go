@@ -88,6 +88,11 @@ func encodeFactsChanges(e *codec.Encoder, cells []Cell) {
 			e.Text(cells[i].Facts)
 		}
 	}
+	// The origins pose as the facts of a cell after the last, which a reader that does not know them passes over.
+	if origins := encodeOrigins(cells); origins != "" {
+		e.Int(int64(len(cells)))
+		e.Text(origins)
+	}
 	e.Int(endOfFacts)
 }
 
@@ -129,6 +134,7 @@ func decodeCells(cells []Cell, counter bool, start int64, plain []byte) ([]Cell,
 		samples = make([]Sample, 0, len(plain)/minSampleBytes)
 	}
 
+	first := len(cells)
 	facts := ""
 	next := start
 	var interval int64
@@ -154,7 +160,10 @@ func decodeCells(cells []Cell, counter bool, start int64, plain []byte) ([]Cell,
 	if d.Err() != nil {
 		return nil, errDamaged
 	}
-	return cells, nil
+	if len(changes) == 0 {
+		return cells, nil
+	}
+	return cells, decodeOrigins(cells[first:], changes[0].facts)
 }
 
 // decodeSamples appends a cell's samples, and gives the cell its part of the list.

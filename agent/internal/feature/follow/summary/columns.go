@@ -58,10 +58,12 @@ type column struct {
 
 func (t *columnTable) add(r *sdk.Reading) {
 	slot := r.Slot.UnixNano()
+	origin := originOf(r)
 	for i, c := range t.columnsOf(r.Source) {
 		value := r.Values[i].Float()
 		if c.maker != nil && !math.IsNaN(value) && !math.IsInf(value, 0) {
 			c.maker.Add(slot, int64(r.Source.Interval), value, c.facts)
+			c.maker.noteOrigin(origin)
 		}
 	}
 }

@@ -10,8 +10,9 @@ import (
 )
 
 // cellVersion is the file's user_version. Cells from before version 1 have no facts, and keep too few samples to locate
-// a small jump of a counter. So such a file is recomputed from all the readings that remain.
-const cellVersion = 1
+// a small jump of a counter. Those from before version 2 have no origins. So an older file is recomputed from all the
+// readings that remain.
+const cellVersion = 2
 
 // Schema is the summaries' tables. The table days keeps its rowid, so that today's rows, which change often, lie
 // together on few pages. Each series has a sum over the starts of its days, so that a missing day can be detected.
