@@ -187,6 +187,7 @@ func ownershipDevices(devices []*pipeline.Device) []ownership.Device {
 			Pin:            d.Pin,
 			Lead:           d.Described.Lead,
 			MatchesAnswers: d.Described.MatchesAnswers,
+			KeepsLog:       len(d.Described.Logged) > 0,
 		}
 	}
 	return list

@@ -15,13 +15,27 @@ import (
 
 // unpolledParts returns the parts of some outages for which no store has a record.
 func unpolledParts(outages []*uncheckedOutage, answers []coverage.Answer) []sdk.Record {
+	toFill := map[ledger.Key]bool{}
+	for _, o := range outages {
+		if o.canBeFilled {
+			toFill[ledger.KeyOf(o.Source)] = true
+		}
+	}
+	// Backfill goes by this member's store, so a wait for a pin's member that another has stored is stored here too.
+	withoutWaits := func(track completeness.Track) completeness.Track {
+		if toFill[track.Key] {
+			track.Stretches = slices.DeleteFunc(slices.Clone(track.Stretches), func(s completeness.Stretch) bool { return s.Outage })
+		}
+		return track
+	}
+
 	recorded := map[ledger.Key][]ledger.Period{}
 	for _, answer := range answers {
 		for _, track := range answer.Own {
-			recorded[track.Key] = append(recorded[track.Key], periodsOf(track.Stretches)...)
+			recorded[track.Key] = append(recorded[track.Key], periodsOf(withoutWaits(track).Stretches)...)
 		}
 		for _, track := range answer.Copies {
-			recorded[track.Key] = append(recorded[track.Key], deliveredPeriods(track)...)
+			recorded[track.Key] = append(recorded[track.Key], deliveredPeriods(withoutWaits(track))...)
 		}
 	}
 

@@ -54,6 +54,8 @@ type localLinks struct {
 	// released has the links that this member has released. They stay on the roll until another member has them, so
 	// that their slots show as overdue if the whole fleet has stopped.
 	released map[string]bool
+	// awaited has the first slot on the roll of each device whose slots the [pinRecorder] stores.
+	awaited map[ledger.Key]time.Time
 	// unrecordedSince says since when a device has had no record in this store. It is used where etcd has no claim for
 	// the link.
 	unrecordedSince map[ledger.Key]time.Time
@@ -214,12 +216,13 @@ func (l *localLinks) setPolled(link string, polled bool) {
 	}
 }
 
-// enroll gives the store the roll: the devices of the links that are polled or released.
+// enroll gives the store the roll: the devices of the links that are polled or released, and the awaited ones.
 func (l *localLinks) enroll() {
 	var roll []ledger.Enrollment
 	l.rollLacksTenures = false
 	for _, link := range slices.Sorted(maps.Keys(l.devices)) {
 		if !l.polled[link] && !l.released[link] {
+			roll = append(roll, l.awaitedOn(link)...)
 			continue
 		}
 		for _, d := range l.devices[link] {

@@ -49,7 +49,7 @@ func (l *localLinks) take(ctx context.Context, handovers []handover) {
 			if h.storeLost {
 				sinceStoreLost = append(sinceStoreLost, l.outageSinceStoreLost(d, h)...)
 			} else if outage := l.outageBeforeFirstSlot(d, missed); outage != nil {
-				outages = append(outages, &uncheckedOutage{Outage: outage})
+				outages = append(outages, &uncheckedOutage{Outage: outage, canBeFilled: d.KeepsLog})
 			}
 		}
 	}
@@ -111,6 +111,9 @@ func (l *localLinks) absenceOf(d *ownership.Device, h handover) absence {
 	// An old snapshot of etcd can give back a claim that this member has given up. Its progress is not about that link.
 	if !h.ownClaimFrom.IsZero() && !wasHere {
 		return absence{from: h.ownClaimFrom, reason: notTakenYet}
+	}
+	if l.current.pins[h.link] != "" {
+		return absence{from: l.earlierByRoll(d.Source, h.absence.from), reason: h.absence.reason}
 	}
 	return h.absence
 }

@@ -108,7 +108,15 @@ func (o *Owner) Run(ctx context.Context) {
 	background.Go(func() { outages.run(recording) })
 
 	background.Go(func() { o.prober.run(ctx) })
-	o.member.run(ctx)
+
+	// The member leaves only after the last slots of pinned devices are stored, since that needs its view.
+	membership, leave := context.WithCancel(context.WithoutCancel(ctx))
+	pins := &pinRecorder{recorder: outages, missed: o.member.pinOutagesToStore}
+	background.Go(func() {
+		defer leave()
+		pins.run(ctx)
+	})
+	o.member.run(membership)
 }
 
 // Reload applies the part of a change that is on this member's links, and tells the others of the new inputs.

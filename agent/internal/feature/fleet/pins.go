@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/coverage"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
@@ -67,6 +68,18 @@ func (v pinView) awaitingClaims(links []string) []claimChange {
 	return changes
 }
 
+// awaitLinks returns the claims for pinned links that have none. If the fleet has had a link before, etcd has lost its
+// claim, and the slots are due from before this member loaded its pipeline.
+func (r *rebalancer) awaitLinks(links []string) []claimChange {
+	changes := pinView{view: r.member.view, topology: r.session.topology}.awaitingClaims(links)
+	for i, change := range changes {
+		if from := r.firstClaimFrom(change.link); from.Before(change.claim.From) {
+			changes[i].claim.From = from
+		}
+	}
+	return changes
+}
+
 // awaitedDevices returns the hashes of the pinned devices that the claim of their link does not cover yet.
 func (v pinView) awaitedDevices() map[uint32]bool {
 	t := v.topology
@@ -81,12 +94,12 @@ func (v pinView) awaitedDevices() map[uint32]bool {
 	return awaited
 }
 
-// lapses returns the slots of pinned links that nobody polls. Whoever takes such a link stores them as an outage.
+// outages returns the slots of pinned links that nobody polls.
 // progresses has what each member last said that it had stored.
-func (v pinView) lapses(isPolled map[string]bool, progresses map[string]progress, now time.Time) []gaps.Lapse {
+func (v pinView) outages(isPolled map[string]bool, progresses map[string]progress, now time.Time) []*sdk.Outage {
 	t := v.topology
 	former := v.formerClaims(t)
-	var lapses []gaps.Lapse
+	var outages []*sdk.Outage
 	for link, member := range t.pins {
 		if v.isInForce(v.claims[link]) || isPolled[link] {
 			continue
@@ -106,11 +119,11 @@ func (v pinView) lapses(isPolled map[string]bool, progresses map[string]progress
 				Reason:  pinAbsenceReason(member),
 			}
 			if outage.From.Before(outage.To) {
-				lapses = append(lapses, lapseOf(outage))
+				outages = append(outages, outage)
 			}
 		}
 	}
-	return lapses
+	return outages
 }
 
 // lastClaimOf returns the claim that says since when a device has not been polled. It reports false for a device that
@@ -128,6 +141,29 @@ func (v pinView) lastClaimOf(device uint32, link string, former map[uint32]claim
 
 // pinLapses returns the slots that pinned links are missing for lack of their members.
 func (m *member) pinLapses() []gaps.Lapse {
+	var lapses []gaps.Lapse
+	for _, outage := range m.pinOutages() {
+		lapses = append(lapses, lapseOf(outage))
+	}
+	return lapses
+}
+
+// pinOutagesToStore returns the outages for this member's [pinRecorder]. Of the running members with the same inputs,
+// only the first by name stores them. A member's own links are left to its take.
+func (m *member) pinOutagesToStore() []*sdk.Outage {
+	t := m.local.topology()
+	m.mu.RLock()
+	isAnothers := slices.ContainsFunc(m.view.members(), func(name string) bool {
+		return name < m.name() && m.view.isAlive(name) && m.view.cards[name].Inputs == t.inputs
+	})
+	m.mu.RUnlock()
+	if isAnothers {
+		return nil
+	}
+	return slices.DeleteFunc(m.pinOutages(), func(o *sdk.Outage) bool { return t.pins[t.linkOf[o.Source]] == m.name() })
+}
+
+func (m *member) pinOutages() []*sdk.Outage {
 	t := m.local.topology()
 	if len(t.pins) == 0 {
 		return nil
@@ -147,11 +183,11 @@ func (m *member) pinLapses() []gaps.Lapse {
 	if !m.view.isAlive(m.name()) {
 		return nil // Without having seen etcd, the member cannot tell who polls.
 	}
-	return pinView{view: m.view, topology: t}.lapses(isPolled, progresses, m.now())
+	return pinView{view: m.view, topology: t}.outages(isPolled, progresses, m.now())
 }
 
 func pinAbsenceReason(member string) string {
-	return fmt.Sprintf("it is pinned to the member %s, which was not polling it", member)
+	return coverage.PinnedReason + member + ", which was not polling it"
 }
 
 // pinAlerts returns an alert for each name that a running member has pinned links to, and that is not running itself.

@@ -95,10 +95,10 @@ func TestFromWhenAPinnedLinksSlotsAreMissing(t *testing.T) {
 		v.alive["b"] = presence{}
 		v.claims = test.claims
 		var got int64
-		for _, lapse := range (pinView{view: v, topology: w.top}).lapses(map[string]bool{"a:port": test.isPolled}, progresses, at(100)) {
-			got = lapse.Run.From.Unix()
-			if !lapse.Run.To.Equal(at(100)) || !strings.Contains(lapse.Run.Reason, "pinned to the member a") {
-				t.Errorf("%s: %+v", test.name, lapse.Run)
+		for _, outage := range (pinView{view: v, topology: w.top}).outages(map[string]bool{"a:port": test.isPolled}, progresses, at(100)) {
+			got = outage.From.Unix()
+			if !outage.To.Equal(at(100)) || !strings.Contains(outage.Reason, "pinned to the member a") {
+				t.Errorf("%s: %+v", test.name, outage)
 			}
 		}
 		if got != test.want {

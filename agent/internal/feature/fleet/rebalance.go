@@ -268,7 +268,7 @@ func (r *rebalancer) handOverLinks(links []string, provenBy map[string]string) e
 
 // updateClaims brings the claims in line with the pipeline.
 func (r *rebalancer) updateClaims(next moves) error {
-	changes := pinView{view: r.member.view, topology: r.session.topology}.awaitingClaims(next.await)
+	changes := r.awaitLinks(next.await)
 	unpolled, err := r.describeHandovers(next.releasePinned)
 	if err != nil {
 		return err

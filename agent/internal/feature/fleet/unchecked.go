@@ -16,6 +16,8 @@ type uncheckedOutage struct {
 	// onlyIfNotTakenOver ends the outage at the first slot that has a record. Whoever made that record knew better
 	// whether the device stayed in the pipeline.
 	onlyIfNotTakenOver bool
+	// canBeFilled says that the device keeps a log.
+	canBeFilled bool
 }
 
 // uncheckedOutages is the queue of the [recorder]. It has an outage for each device that was taken in the last seconds.

@@ -157,6 +157,8 @@ func (l *deviceList) rowNode(row table.Row) *node {
 			continue // The input's value stands.
 		}
 		switch {
+		case column.isPin() && meansNone(row.Cells[i]):
+			device.fields[memberKey] = l.cellNode(at, i, "")
 		case column.setting != nil:
 			device.fields[column.setting.Name] = l.cellNode(at, i, row.Cells[i])
 		case column.tag != "":
@@ -177,7 +179,7 @@ func (l *deviceList) cellNode(at location, column int, text string) *node {
 func (l *deviceList) respellNumbers(c checker, cells []string) {
 	for i, column := range l.columns {
 		s := column.setting
-		if s == nil || s.Secret || cells[i] == "" {
+		if s == nil || s.Secret || cells[i] == "" || column.isPin() && meansNone(cells[i]) {
 			continue
 		}
 		cell := c.node.fields[s.Name]

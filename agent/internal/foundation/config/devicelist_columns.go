@@ -213,7 +213,7 @@ func checkNotCoreKey(header string) error {
 // findTypo returns the key of which a header is probably a misspelling, and the spelling that was meant, or "".
 func findTypo(header string, keys []*wire.Setting) (key, spelling string) {
 	names := append(keysOf(keys), "ct_ratio", "pt_ratio", "multiplier", "parent", "enabled")
-	// A column such as "Members" is a tag in lists that are older than the core's key.
+	// Whether a column such as "Members" is meant for the core's key depends on its cells. See resemblesPin.
 	if slices.Contains(keys, lookup(deviceKeys, memberKey)) {
 		names = slices.DeleteFunc(names, func(name string) bool { return name == memberKey })
 	}

@@ -58,6 +58,9 @@ func (c lookalikeChecker) checkName(column int, folded string) (intendedKey stri
 	if s := c.keyAtEndOf(folded); s != nil && anyCell(c.list.table, column, isWholeNumber) {
 		return s.Name, fmt.Errorf("if it holds each device's %s, call it %[1]q, or %s", s.Name, advice)
 	}
+	if c.resemblesPin(column, folded) {
+		return memberKey, fmt.Errorf("did you mean %q? If not, %s", memberKey, advice)
+	}
 	if conversionHeader.MatchString(folded) && anyCell(c.list.table, column, changesValues) {
 		return "", fmt.Errorf(`it seems meant to change values; call a transformer's ratio "ct_ratio", "pt_ratio" or "multiplier", say anything else in the points, or %s`, advice)
 	}

@@ -158,8 +158,13 @@ var (
 		"否": "false", "停用": "false", "禁用": "false", "不启用": "false", "未启用": "false",
 		"关": "false", "×": "false", "✗": "false", "✘": "false", "disabled": "false", "disable": "false",
 	}
-	noParent = []string{"-", "--", "–", "—", "/", "n/a", "none", "无"}
+	noneWords = []string{"-", "--", "–", "—", "/", "n/a", "none", "无"}
 )
+
+// meansNone reports whether a cell that could hold a name says that there is none.
+func meansNone(cell string) bool {
+	return slices.Contains(noneWords, strings.ToLower(width.Fold.String(cell)))
+}
 
 // read returns the keys that a cell gives, each with its text.
 func (m meterColumn) read(cell string, columns []listColumn) (map[string]string, error) {
@@ -169,7 +174,7 @@ func (m meterColumn) read(cell string, columns []listColumn) (map[string]string,
 		cell = switchWords[word]
 	case m.key == "enabled" && !strings.Contains(cell, "${"):
 		cell = table.Whole(cell)
-	case m.key == "parent" && slices.Contains(noParent, word):
+	case m.key == "parent" && meansNone(cell):
 		cell = ""
 	case m.needsBothSides && ratio.IsNumber(cell):
 		return nil, fmt.Errorf(`under this header, %q may be only one side of the transformer; write both, as in "600/5", or call the column %q`, cell, m.key)

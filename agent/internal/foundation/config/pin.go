@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"slices"
 
 	"github.com/rollcall-agent/rollcall/internal/settings"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
@@ -46,6 +47,26 @@ func (l *deviceList) addPinColumn() {
 	if key := lookup(l.builder.deviceKeys, memberKey); key != nil && l.doc.hasFleet() {
 		l.keys = append(l.keys, key)
 	}
+}
+
+func (c listColumn) isPin() bool {
+	return c.setting != nil && c.setting == lookup(deviceKeys, memberKey)
+}
+
+// resemblesPin reports whether a column's header is nearly the key. It is a mere tag outside a fleet, beside a column
+// that gives the key, and if it counts members.
+func (c lookalikeChecker) resemblesPin(column int, foldedHeader string) bool {
+	l := c.list
+	key := lookup(deviceKeys, memberKey)
+	givesKey := func(header string) bool { return l.settingFor(header) == key || l.remarkedSetting(header) == key }
+	if !slices.Contains(l.keys, key) || slices.ContainsFunc(l.table.Header.Cells, givesKey) {
+		return false
+	}
+	isName := func(cell string) bool { return cell != "" && !isWholeNumber(cell) && !meansNone(cell) }
+	if foldedHeader == memberKey+"s" {
+		return anyCell(l.table, column, isName)
+	}
+	return suggest.Typo(foldedHeader, []string{memberKey}) != ""
 }
 
 // PinWarning says that a column which would pin devices in a fleet does not do so here. It is "" if there is none.

@@ -53,6 +53,21 @@ func TestOtherColumnsAboutMembersStayTags(t *testing.T) {
 	}
 }
 
+func TestACellThatSaysNonePinsToNobody(t *testing.T) {
+	c := mustLoad(t, inFleet+listedMeter+"member = 'c'\n", "d.csv", "name,address,member\nm1,x,-\nm2,y,N/A\nm3,z,\n")
+	equal(t, membersOf(c), []string{"", "", "c"})
+}
+
+func TestAHeaderThatIsNearlyMemberIsAMistakeOnlyInAFleet(t *testing.T) {
+	for _, header := range []string{"memebr", "Members"} {
+		list := "name,address," + header + "\nm1,x,b\n"
+		_, mistakes := load(t, inFleet+listedMeter, "d.csv", list)
+		expectMistakes(t, mistakes, `d.csv:1: column "`+header+`": did you mean "member"?`)
+		mustLoad(t, listedMeter, "d.csv", list)
+		mustLoad(t, inFleet+listedMeter, "d.csv", "name,address,member,"+header+"\nm1,x,a,b\n")
+	}
+}
+
 func TestMistakesInAPin(t *testing.T) {
 	_, mistakes := load(t, oneMeter+"member = 'a'\n")
 	expectMistakes(t, mistakes, `p.toml:4: input "env": member: it names a member of a fleet, but the pipeline has no [fleet]`)

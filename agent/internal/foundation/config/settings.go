@@ -69,12 +69,14 @@ func (c *Config) PortableFingerprint(s *Settings) string { return c.withoutFolde
 
 // PortableValues is [Config.PortableFingerprint] without the contents of files, which another machine may lack.
 func (c *Config) PortableValues(s *Settings) string {
-	folder, _ := json.Marshal(c.folder.absolute) // A string always marshals.
-	// A setting can be the folder itself, as a script's working folder is by default.
-	return c.withoutFolder(strings.ReplaceAll(string(marshalValues(s.values)), string(folder), `"."`))
+	return c.withoutFolder(string(marshalValues(s.values)))
 }
 
 func (c *Config) withoutFolder(fingerprint string) string {
+	// A setting can be the folder itself, as a script's working folder is by default.
+	folder, _ := json.Marshal(c.folder.absolute) // A string always marshals.
+	fingerprint = strings.ReplaceAll(fingerprint, string(folder), `"."`)
+
 	quoted, _ := json.Marshal(c.folder.absolute + string(filepath.Separator)) // A string always marshals.
 	startOfPath := strings.TrimSuffix(string(quoted), `"`)
 	return strings.ReplaceAll(fingerprint, startOfPath, `"`)

@@ -48,3 +48,13 @@ path = "-"`, "d.csv", "Name,Address\nlisted,y")
 	}
 	equal(t, row.MistakesAt("password", `"hunter2" in u:hunter2@y is weak`)[0].Message, `input "meter": password: (secret) in u:(secret)@y is weak`)
 }
+
+func TestAPortableFingerprintLeavesOutASettingThatIsThePipelinesFolder(t *testing.T) {
+	fingerprint := func() string {
+		c := mustLoad(t, oneMeter)
+		c.folder.absolute = t.TempDir()
+		return c.PortableFingerprint(&Settings{values: map[string]any{"dir": c.folder.absolute}})
+	}
+	first := fingerprint()
+	equal(t, fingerprint(), first)
+}

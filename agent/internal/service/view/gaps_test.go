@@ -3,13 +3,27 @@ package view
 import (
 	"testing"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
 // withoutEtcd is a group whose roster may be out of date.
 type withoutEtcd struct{ peer.Alone }
 
 func (withoutEtcd) Roster() peer.Roster { return peer.Roster{Self: "a", Trouble: "no answer"} }
+
+func TestOverdueSlotsOfPausedLinksGiveThePauseAsTheirReason(t *testing.T) {
+	agent := newTestAgent(t, "a", hourlyMeter("main", someKWh))
+	reader := agent.folder.Store.Reader()
+	defer reader.Close()
+	paused := alert.Alert{Key: alert.Key{Name: config.LinksPaused, Subject: "a"}, Summary: "a has paused its links"}
+	state := agentState{Status: api.Status{Alerts: []alert.Alert{paused}}}
+	if reason := state.overdue(reader, agent.now, true).Reason; reason != "not polled, since a has paused its links" {
+		t.Errorf("the reason is %q", reason)
+	}
+}
 
 func TestGapsAreSaidToEndAtAStopOnlyIfNoOtherAgentCanCollect(t *testing.T) {
 	meter := hourlyMeter("main", someKWh)

@@ -3,10 +3,13 @@ package view
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -43,6 +46,7 @@ func (s agentState) overdue(reader *store.Reader, now time.Time, sinceStop bool)
 
 	overdue := completeness.Overdue{Before: now, Points: pointsOnRoll(reader)}
 	writeFailure := reader.WriteFailure()
+	paused := slices.IndexFunc(s.Alerts, func(a alert.Alert) bool { return a.Name == config.LinksPaused })
 	switch {
 	case s.stopped():
 		overdue.Begun = true
@@ -51,6 +55,9 @@ func (s agentState) overdue(reader *store.Reader, now time.Time, sinceStop bool)
 		overdue.Reason = "not stored yet, since the store cannot be written: " + writeFailure
 	case s.err != nil:
 		overdue.Reason = "not stored, and the agent does not answer"
+	case paused >= 0:
+		overdue.Before = now.Add(-storingTime)
+		overdue.Reason = "not polled, since " + s.Alerts[paused].Summary
 	default:
 		overdue.Before = now.Add(-storingTime)
 		overdue.Reason = "not stored yet; the agent or its disk is held up"

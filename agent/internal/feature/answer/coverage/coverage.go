@@ -7,6 +7,7 @@ import (
 	"errors"
 	"hash/fnv"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
@@ -22,6 +23,9 @@ const (
 	Call = "coverage"
 	// MaxDevices keeps a request within the 64 KiB of a call between members.
 	MaxDevices = 5000
+
+	// PinnedReason begins the reason of an outage in which a device has waited for its member.
+	PinnedReason = "it is pinned to the member "
 
 	hashBytes = 4
 )
@@ -134,18 +138,20 @@ func readAndClose(reader *store.Reader, query completeness.Query) ([]completenes
 }
 
 // joinRecorded makes one Good stretch of those that follow each other on one schedule with the same points, so that an
-// answer does not grow with the number of failed polls.
+// answer does not grow with the number of failed polls. A wait for a pin's member stays marked as an outage.
 func joinRecorded(stretches []completeness.Stretch) []completeness.Stretch {
 	var joined []completeness.Stretch
 	for _, s := range stretches {
+		isWait := s.Outage && strings.HasPrefix(s.Reason, PinnedReason)
 		if len(joined) > 0 {
 			last := &joined[len(joined)-1]
-			if last.To.Equal(s.From) && last.Schedule() == s.Schedule() && last.Layout == s.Layout {
+			if last.To.Equal(s.From) && last.Schedule() == s.Schedule() && last.Layout == s.Layout && last.Outage == isWait {
 				last.To = s.To
 				continue
 			}
 		}
 		run := ledger.Run{From: s.From, To: s.To, Interval: s.Interval, Quality: sdk.Good, Layout: s.Layout, Joined: true}
+		run.Outage = isWait
 		joined = append(joined, completeness.Stretch{Run: run})
 	}
 	return joined

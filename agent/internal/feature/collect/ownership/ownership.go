@@ -75,7 +75,9 @@ type Device struct {
 	Lead time.Duration
 	// MatchesAnswers says that its values are right even while another agent polls its link.
 	MatchesAnswers bool
-	Pin            Pin
+	// KeepsLog says that backfill can fill its gaps.
+	KeepsLog bool
+	Pin      Pin
 }
 
 // Pin says which member of a fleet polls a link. With the zero value, any may.
