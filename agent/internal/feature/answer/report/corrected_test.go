@@ -208,3 +208,15 @@ func TestReadingsThatAreLostUnderAnEarlierNameAreMissed(t *testing.T) {
 		t.Errorf("the report is whole from %s, with the error %v", wholeFrom, err)
 	}
 }
+
+// The summaries keep 49 and then 196, which must not pass for a jump by the correction's factor.
+func TestAnEvenClimbAfterAScaleIsNoJump(t *testing.T) {
+	s := meter(time.Minute)
+	r := newRig(t, s)
+	var values []float64
+	for i := range 61 {
+		values = append(values, float64(i*i))
+	}
+	r.add(series(s, monday, 1, values...))
+	r.expectCorrected("", correction.List{scaling(t, s, "", 0, 7, "2")}, "m1: 3649 from 61 slots, with 1 notes")
+}

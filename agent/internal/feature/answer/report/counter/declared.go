@@ -124,7 +124,8 @@ func (s *series) frameAfter(last *frame, i int, scales []scaling, exchange *corr
 		next.declareExchange(exchange, last.factor)
 		change = conversion{ratio: ratioBetween(before.Facts, after.Facts)}
 	} else {
-		candidates := conversions(before, after, scales, len(touching) > 0 && !s.isAmount(i))
+		mayJump := len(touching) > 0 && !s.isAmount(i) && !after.Even
+		candidates := conversions(before, after, scales, mayJump)
 		change = likeliest(candidates, s.samples, i)
 		if change.text == "" && next.factor.float == last.factor.float {
 			return last
