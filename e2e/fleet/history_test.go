@@ -198,9 +198,9 @@ func TestAMergeMendsWhatWasNeverCopied(t *testing.T) {
 
 	// An agent that was never in the fleet takes its whole history over.
 	lone := f.AddMember("lone")
-	pipeline := lone.Pipeline()
-	pipeline = pipeline[:strings.Index(pipeline, "[fleet]")] + pipeline[strings.Index(pipeline, "[["):]
-	if err := lone.Write("rollcall.toml", pipeline); err != nil {
+	agentTable, rest, _ := strings.Cut(lone.Pipeline(), "[fleet]")
+	_, inputs, _ := strings.Cut(rest, "[[")
+	if err := lone.Write("rollcall.toml", agentTable+"[["+inputs); err != nil {
 		t.Fatal(err)
 	}
 	requireOutput(t, lone, []string{"fleet", "merge", a.DataDir()}, 0, "of a,", "of b,", "1 correction")

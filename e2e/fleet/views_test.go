@@ -24,14 +24,13 @@ point = "energy"
 add = ["m*"]
 `
 
-// mustDo runs a command that must succeed, and returns what it prints.
-func mustDo(t *testing.T, m *fleetrig.Member, args ...string) string {
+// mustDo runs a command that must succeed.
+func mustDo(t *testing.T, m *fleetrig.Member, args ...string) {
 	t.Helper()
 	result := m.Do(args...)
 	if result.Status != 0 {
 		t.Fatalf("%v on %s: %s%s", args, m.Name, result.Stdout, result.Stderr)
 	}
-	return result.Stdout
 }
 
 // importHours imports a meter's values at so many hours after a time.

@@ -113,7 +113,7 @@ func describeKept(kept history.KeptStore, zone *time.Location) string {
 	case 0:
 		return fmt.Sprintf("is kept up to %s, but by no member that has a sound copy and answers now.", through)
 	case 1:
-		return fmt.Sprintf("is kept up to %s by %s alone. A second member copies it as soon as it can.", through, kept.Holders[0])
+		return fmt.Sprintf("is kept up to %s by %s alone. A second member copies it, once there is one that can.", through, kept.Holders[0])
 	}
 	return fmt.Sprintf("is kept up to %s by %s.", through, strings.Join(kept.Holders, " and "))
 }
