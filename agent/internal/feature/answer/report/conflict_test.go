@@ -21,7 +21,8 @@ func (r *rig) addVersions(source *sdk.Source, versions []version) {
 	for _, v := range versions {
 		records := series(source, monday.Add(time.Duration(v.slot)*source.Interval), v.revision, v.values...)
 		for _, record := range records {
-			if reading := record.(*sdk.Reading); v.importedOn > 0 {
+			if v.importedOn > 0 {
+				reading := record.(*sdk.Reading)
 				reading.Flags = sdk.Imported
 				reading.CollectedAt = time.Date(2026, time.February, v.importedOn, 0, 0, 0, 0, time.UTC)
 			}
@@ -47,8 +48,8 @@ func outcome(made Report) string {
 	return text
 }
 
-func polled(slot int, values ...float64) version {
-	return version{slot: slot, revision: 1, values: values}
+func polled(values ...float64) version {
+	return version{revision: 1, values: values}
 }
 
 func imported(day int, values ...float64) version {
@@ -60,8 +61,8 @@ func mended(slot int, values ...float64) version {
 }
 
 func TestAReportTakesTheValuesThatAQueryGives(t *testing.T) {
-	counts := polled(0, 100, 110, 120, 130, 140)
-	levels := polled(0, 10, 20, 30, 40)
+	counts := polled(100, 110, 120, 130, 140)
+	levels := polled(10, 20, 30, 40)
 	tests := []struct {
 		name    string
 		isGauge bool
@@ -72,12 +73,12 @@ func TestAReportTakesTheValuesThatAQueryGives(t *testing.T) {
 		{name: "a mend downward", a: []version{counts, mended(4, 137)}, b: []version{counts}, want: "37"},
 		{
 			name: "a backup from the middle of the quarter hour",
-			a:    []version{counts, mended(0, 103)}, b: []version{polled(0, 100, 110)}, want: "37",
+			a:    []version{counts, mended(0, 103)}, b: []version{polled(100, 110)}, want: "37",
 		},
 		{
 			name: "the older values go on for longer",
-			a:    []version{polled(0, counting(100, 10)...), mended(0, 100.5)},
-			b:    []version{polled(0, counting(100, 15)...)}, want: "13.5",
+			a:    []version{polled(counting(100, 10)...), mended(0, 100.5)},
+			b:    []version{polled(counting(100, 15)...)}, want: "13.5",
 		},
 		{name: "one value of a mean", isGauge: true, a: []version{levels, mended(1, 60)}, b: []version{levels}, want: "35"},
 		{
@@ -96,10 +97,10 @@ func TestAReportTakesTheValuesThatAQueryGives(t *testing.T) {
 			name: "one table imported twice",
 			a:    []version{imported(1, counts.values...)}, b: []version{imported(2, counts.values...)}, want: "40",
 		},
-		{name: "polls a moment apart", a: []version{counts}, b: []version{polled(0, 101, 111, 121, 131, 141)}, want: "40"},
+		{name: "polls a moment apart", a: []version{counts}, b: []version{polled(101, 111, 121, 131, 141)}, want: "40"},
 		{
 			name: "polls of two meters",
-			a:    []version{counts}, b: []version{polled(0, 900, 901, 902, 903, 904)}, want: "40 estimated disputed",
+			a:    []version{counts}, b: []version{polled(900, 901, 902, 903, 904)}, want: "40 estimated disputed",
 		},
 	}
 	for _, test := range tests {
@@ -121,7 +122,7 @@ func TestAReportTakesTheValuesThatAQueryGives(t *testing.T) {
 
 func TestSummariesWithoutOriginsAreInDisputeOnlyIfTheyDiffer(t *testing.T) {
 	source := meter(time.Minute)
-	counts := polled(0, 100, 110, 120, 130, 140)
+	counts := polled(100, 110, 120, 130, 140)
 	old := newRig(t)
 	old.addVersions(source, []version{counts})
 	excerpts := old.excerpts(Request{})
@@ -160,7 +161,7 @@ func TestAReplacementEndsADisputeBetweenOtherStores(t *testing.T) {
 
 func TestAnOlderFileGetsItsOriginsFromTheReadings(t *testing.T) {
 	source := meter(time.Minute)
-	counts := polled(0, counting(100, 15)...)
+	counts := polled(counting(100, 15)...)
 	backup := newRig(t)
 	backup.addVersions(source, []version{counts})
 	r := newRig(t)

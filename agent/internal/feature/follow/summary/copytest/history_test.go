@@ -112,6 +112,16 @@ func (h *history) addSummaries(b *summary.Book) error {
 	return nil
 }
 
+// joinOrigins adds those of the cell that follows.
+func joinOrigins(origins []summary.Origin, next summary.Cell) []summary.Origin {
+	joined := slices.Concat(origins, next.Origins)
+	joined[len(origins)].From = next.First
+	return slices.CompactFunc(joined, func(a, b summary.Origin) bool {
+		a.From = b.From
+		return a == b
+	})
+}
+
 func joinCells(cells []summary.Cell) []summary.Cell {
 	var joined []summary.Cell
 	for _, c := range cells {
@@ -125,6 +135,7 @@ func joinCells(cells []summary.Cell) []summary.Cell {
 		}
 		last := &joined[len(joined)-1]
 		last.Count += c.Count
+		last.Origins = joinOrigins(last.Origins, c)
 		last.Sum += c.Sum
 		last.Max = math.Max(last.Max, c.Max)
 		last.Min = math.Min(last.Min, c.Min)
