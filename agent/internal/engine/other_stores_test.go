@@ -117,12 +117,12 @@ func TestAValueInAFormerStoreIsKeptOrReplacedByTheConflictRule(t *testing.T) {
 			}
 			want := fmt.Sprint(240+more, 240-more)
 			w.expectDays(0, 48, want)
-			w.expectValue(readingAt(24)+more)
+			w.expectValue(readingAt(24) + more)
 			w.expectGoodSlots(48)
 			time.Sleep(time.Second)
 			w.retire()
 			w.expectDays(0, 48, want)
-			w.expectValue(readingAt(24)+more)
+			w.expectValue(readingAt(24) + more)
 		}
 
 		w.runOffline(func(s *testAgent) {
@@ -189,7 +189,7 @@ func TestAnOlderBackupDoesNotBringBackAReplacedValue(t *testing.T) {
 
 			w.retire(backup)
 			w.expectDays(0, 48, fmt.Sprint(240+more, 240-more))
-			w.expectValue(readingAt(24)+more)
+			w.expectValue(readingAt(24) + more)
 			w.expectGoodSlots(48)
 		})
 	}
@@ -205,7 +205,7 @@ func TestABackupOfALoneAgentDoesNotBringBackAReplacedValue(t *testing.T) {
 
 			w.retire(backup)
 			w.expectDays(0, 48, fmt.Sprint(240+more, 240-more))
-			w.expectValue(readingAt(24)+more)
+			w.expectValue(readingAt(24) + more)
 		})
 	}
 }
@@ -226,7 +226,7 @@ func TestKeepLastSettlesADisputeForTheValueThatStandsAlready(t *testing.T) {
 		w.dir = backup
 		w.load(w.valueAt(24, readingAt(24)-3), keepLast, asReadings)
 		w.retire(first)
-		w.expectValue(readingAt(24)+3)
+		w.expectValue(readingAt(24) + 3)
 
 		for _, want := range []int{1, 0} {
 			if result := w.load(right, keepLast, asReadings); result.Replaced != want {
