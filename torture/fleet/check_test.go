@@ -5,6 +5,7 @@ package fleet
 import (
 	"fmt"
 	"slices"
+	"testing"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/fleetrig"
@@ -21,6 +22,14 @@ const (
 	// deviceFailure is a Modbus exception.
 	deviceFailure = 4
 )
+
+// checker judges what a fleet has left.
+type checker struct {
+	t     *testing.T
+	fleet *fleetrig.Fleet
+	// lostStores counts the data folders that went with their disks. Each may have taken a few slots.
+	lostStores int
+}
 
 // evidence is what one member and the database say of the storm.
 type evidence struct {
@@ -47,34 +56,34 @@ func (v *verdict) breach(format string, args ...any) {
 }
 
 // check fails the test unless every member's answers, and the database, keep the promises for the slots of [from, to).
-func (s *storm) check(db database, from, to time.Time) {
+func (c checker) check(db database, from, to time.Time) {
 	// Meters that give no more values let the reports stand still.
-	s.fleet.AwaitSlots(1)
-	for _, meter := range s.fleet.Meters {
-		must(s.t, meter.Device.Set(plant.Exception(deviceFailure)))
+	c.fleet.AwaitSlots(1)
+	for _, meter := range c.fleet.Meters {
+		must(c.t, meter.Device.Set(plant.Exception(deviceFailure)))
 	}
 
 	deadline := time.Now().Add(settleTimeout)
-	for _, m := range s.fleet.Members {
-		v := s.judge(s.gather(m, db, from, to))
+	for _, m := range c.fleet.Members {
+		v := c.judge(c.gather(m, db, from, to))
 		for len(v.breaches) > 0 && time.Now().Before(deadline) {
 			time.Sleep(time.Second)
-			v = s.judge(s.gather(m, db, from, to))
+			v = c.judge(c.gather(m, db, from, to))
 		}
 		for _, breach := range v.breaches {
-			s.t.Errorf("by %s: %s", m.Name, breach)
+			c.t.Errorf("by %s: %s", m.Name, breach)
 		}
-		s.t.Logf("by %s: %d slots, %d Good and %d lost with %d disks; %d values", m.Name, v.slots, v.good, v.lost, s.lostStores, v.values)
+		c.t.Logf("by %s: %d slots, %d Good and %d lost with %d disks; %d values", m.Name, v.slots, v.good, v.lost, c.lostStores, v.values)
 	}
 
-	for _, meter := range s.fleet.Meters {
+	for _, meter := range c.fleet.Meters {
 		if meter.Gateway != nil && meter.Gateway.Collisions() > 0 {
-			s.t.Errorf("%s was polled by two members at once, %d times", meter.Name, meter.Gateway.Collisions())
+			c.t.Errorf("%s was polled by two members at once, %d times", meter.Name, meter.Gateway.Collisions())
 		}
 	}
 }
 
-func (s *storm) gather(m *fleetrig.Member, db database, from, to time.Time) evidence {
+func (c checker) gather(m *fleetrig.Member, db database, from, to time.Time) evidence {
 	e := evidence{from: from, to: to, gaps: m.Gaps(from, to)}
 	e.records, _ = m.Query()
 	e.consumption, _ = m.Consumption()
@@ -82,26 +91,26 @@ func (s *storm) gather(m *fleetrig.Member, db database, from, to time.Time) evid
 	return e
 }
 
-func (s *storm) judge(e evidence) verdict {
+func (c checker) judge(e evidence) verdict {
 	var v verdict
 	for _, absent := range e.gaps.Unreachable {
 		v.breach("%s is unreachable: %s", absent.Member, absent.Reason)
 	}
-	readings := s.checkValues(&v, e)
-	for _, meter := range s.fleet.Meters {
+	readings := c.checkValues(&v, e)
+	for _, meter := range c.fleet.Meters {
 		i := slices.IndexFunc(e.gaps.Devices, func(d fleetrig.DeviceGaps) bool { return d.Device == meter.Name })
 		if i < 0 {
 			v.breach("unaccounted: gaps does not list %s", meter.Name)
 			continue
 		}
-		s.checkSlots(&v, e, e.gaps.Devices[i], readings)
+		c.checkSlots(&v, e, e.gaps.Devices[i], readings)
 		checkConsumption(&v, e, meter, readings)
 	}
 	return v
 }
 
 // checkValues compares each value with the simulator, and returns the readings that `query` gave.
-func (s *storm) checkValues(v *verdict, e evidence) map[slot]rig.Line {
+func (c checker) checkValues(v *verdict, e evidence) map[slot]rig.Line {
 	readings := map[slot]rig.Line{}
 	for _, line := range e.records {
 		if line.Kind != "reading" {
@@ -117,7 +126,7 @@ func (s *storm) checkValues(v *verdict, e evidence) map[slot]rig.Line {
 	for where, lines := range map[string]map[slot]rig.Line{"query": readings, "the database": e.database.readings} {
 		for _, line := range lines {
 			v.values += len(line.Values)
-			if err := s.fleet.CheckValues(line); err != nil {
+			if err := c.fleet.CheckValues(line); err != nil {
 				v.breach("wrong value in %s: %v", where, err)
 			}
 		}
@@ -126,7 +135,7 @@ func (s *storm) checkValues(v *verdict, e evidence) map[slot]rig.Line {
 }
 
 // checkSlots requires that `gaps`, `query` and the database agree on each of a meter's slots.
-func (s *storm) checkSlots(v *verdict, e evidence, d fleetrig.DeviceGaps, readings map[slot]rig.Line) {
+func (c checker) checkSlots(v *verdict, e evidence, d fleetrig.DeviceGaps, readings map[slot]rig.Line) {
 	due := int(e.to.Unix() - e.from.Unix())
 	if d.Expected != due {
 		v.breach("unaccounted: %s has %d slots in gaps, and %d were due", d.Device, d.Expected, due)
@@ -153,8 +162,8 @@ func (s *storm) checkSlots(v *verdict, e evidence, d fleetrig.DeviceGaps, readin
 	}
 
 	v.lost += lost
-	if lost > s.lostStores*maxLostSeconds {
-		v.breach("lost: %d slots of %s are in no store, after %d lost disks", lost, d.Device, s.lostStores)
+	if lost > c.lostStores*maxLostSeconds {
+		v.breach("lost: %d slots of %s are in no store, after %d lost disks", lost, d.Device, c.lostStores)
 	}
 }
 

@@ -50,7 +50,7 @@ func TestAFleetBreaksNoPromiseInAStorm(t *testing.T) {
 	s.awaitCover(f.Members...)
 	to := f.AwaitSlots(1)
 	t.Logf("seed %d: %d faults in %v", *seed, len(deck), to.Sub(from))
-	s.check(db, from, to)
+	checker{t: t, fleet: f, lostStores: s.lostStores}.check(db, from, to)
 }
 
 // deck returns the faults in the order in which they come.

@@ -49,13 +49,12 @@ func TestARollingUpgradeMissesNoSlot(t *testing.T) {
 	f.RequireAllGood(f.Members[0], from, to)
 
 	// What the release stored must get its copies too, and so outlive a disk.
-	s := &storm{t: t, fleet: f}
-	s.fleet.AwaitCopies()
+	f.AwaitCopies()
 	f.Members[0].LoseDisk()
 	f.Members[0].Start()
 	f.RequireAllGood(f.Members[0], from, to)
-	s.awaitCover(f.Members...)
-	s.check(db, from, to)
+	f.AwaitEvenShares(f.Members...)
+	checker{t: t, fleet: f}.check(db, from, to)
 }
 
 // buildRelease returns a folder with the programs of a commit.

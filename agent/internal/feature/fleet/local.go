@@ -222,7 +222,7 @@ func (l *localLinks) enroll() {
 	l.rollLacksTenures = false
 	for _, link := range slices.Sorted(maps.Keys(l.devices)) {
 		if !l.polled[link] && !l.released[link] {
-			roll = append(roll, l.awaitedOn(link)...)
+			roll = append(roll, awaitedEntries(l.devices[link], l.awaited)...)
 			continue
 		}
 		for _, d := range l.devices[link] {

@@ -113,7 +113,8 @@ func (l *localLinks) absenceOf(d *ownership.Device, h handover) absence {
 		return absence{from: h.ownClaimFrom, reason: notTakenYet}
 	}
 	if l.current.pins[h.link] != "" {
-		return absence{from: l.earlierByRoll(d.Source, h.absence.from), reason: h.absence.reason}
+		from := earlierByRoll(d.Source, h.absence.from, l.unrecordedSince, l.tenures.of(d.Source))
+		return absence{from: from, reason: h.absence.reason}
 	}
 	return h.absence
 }

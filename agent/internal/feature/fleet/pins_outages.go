@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/coverage"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -73,7 +74,7 @@ func (p *pinRecorder) endedSlots(outages []*sdk.Outage) ([]*uncheckedOutage, map
 			continue
 		}
 		o := *outage
-		o.From = l.earlierByRoll(o.Source, o.From)
+		o.From = earlierByRoll(o.Source, o.From, l.unrecordedSince, l.tenures.of(o.Source))
 		o.To = clock.Of(o.Source).Slot(now)
 		if l.tenures.of(o.Source).IsZero() {
 			l.tenures.begin(o.Source, o.From)
@@ -108,11 +109,11 @@ func (p *pinRecorder) enroll(firstSlots map[ledger.Key]time.Time) {
 	l.logStoreError(l.tenures.save(p.recorder.dataDir))
 }
 
-// awaitedOn returns the entries of the roll for a link that this member has not held.
-func (l *localLinks) awaitedOn(link string) []ledger.Enrollment {
+// awaitedEntries returns the entries of the roll for the devices of a link that this member has not held.
+func awaitedEntries(devices []*ownership.Device, awaited map[ledger.Key]time.Time) []ledger.Enrollment {
 	var roll []ledger.Enrollment
-	for _, d := range l.devices[link] {
-		if first, ok := l.awaited[ledger.KeyOf(d.Source)]; ok {
+	for _, d := range devices {
+		if first, ok := awaited[ledger.KeyOf(d.Source)]; ok {
 			roll = append(roll, ledger.Enrollment{Source: d.Source, First: first})
 		}
 	}
@@ -121,9 +122,8 @@ func (l *localLinks) awaitedOn(link string) []ledger.Enrollment {
 
 // earlierByRoll moves the start of a pinned device's outage back to where this store's last roll had it due. A claim
 // that was made while the device's member was absent knows nothing of the time before etcd was wiped.
-func (l *localLinks) earlierByRoll(source *sdk.Source, from time.Time) time.Time {
-	due, wasOnRoll := l.unrecordedSince[ledger.KeyOf(source)]
-	tenure := l.tenures.of(source)
+func earlierByRoll(source *sdk.Source, from time.Time, unrecordedSince map[ledger.Key]time.Time, tenure time.Time) time.Time {
+	due, wasOnRoll := unrecordedSince[ledger.KeyOf(source)]
 	if !wasOnRoll || tenure.IsZero() {
 		return from
 	}

@@ -56,8 +56,8 @@ func adoptionEvents(quarters []Window, now time.Time) []*sdk.Event {
 	return events
 }
 
-func (r *Reviser) ownAdoptions() (map[ledger.Key]Adoptions, error) {
-	reader := r.Store.Reader()
+func adoptionsIn(s *store.Store) (map[ledger.Key]Adoptions, error) {
+	reader := s.Reader()
 	defer reader.Close()
 	return LoadAdoptions(reader)
 }

@@ -126,7 +126,7 @@ func (r *Reviser) replaceInQuarters(quarters []*contestedQuarter, offer Offer, t
 	if err != nil {
 		return err
 	}
-	adoptions, err := r.ownAdoptions()
+	adoptions, err := adoptionsIn(r.Store)
 	if err != nil {
 		return err
 	}
