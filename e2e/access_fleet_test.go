@@ -101,8 +101,13 @@ func TestMembersCallEachOtherOverTLSAndGiveTheTokenToNobodyElse(t *testing.T) {
 	north.awaitReachable("south")
 
 	t.Log("a card in etcd from someone who lacks the token")
-	var requests atomic.Int64
-	stranger := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+	// A member of the last release has no signature either, so the members may ask whether an agent runs there.
+	var credentials atomic.Int64
+	stranger := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if strings.TrimSpace(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer")) != "" {
+			credentials.Add(1)
+		}
+	}))
 	defer stranger.Close()
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Address}})
 	must(t, err)
@@ -111,8 +116,8 @@ func TestMembersCallEachOtherOverTLSAndGiveTheTokenToNobodyElse(t *testing.T) {
 		fmt.Sprintf(`{"name":"stranger","url":%q}`, stranger.URL))
 	must(t, err)
 	_, unreachable := north.awaitListed("stranger")
-	if requests.Load() != 0 || !strings.Contains(unreachable, "token") {
-		t.Errorf("the stranger has had %d requests, and is said to be unreachable because %q", requests.Load(), unreachable)
+	if credentials.Load() != 0 || !strings.Contains(unreachable, "token") {
+		t.Errorf("the stranger got %d credentials, and is said to be unreachable because %q", credentials.Load(), unreachable)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
@@ -70,8 +71,13 @@ func (c client) Call(ctx context.Context, call peer.Call) (json.RawMessage, erro
 }
 
 // answersWithoutToken reports whether an agent runs at a contact that must not be sent the token.
+// Anyone who writes to etcd may have chosen its address, so that must not choose the path too.
 func answersWithoutToken(ctx context.Context, transport *http.Transport, target contact) bool {
-	_, err := post(ctx, transport, target, "", []byte("{}"))
+	address, err := url.Parse(target.URL)
+	if err != nil || target.URL != address.Scheme+"://"+address.Host {
+		return false
+	}
+	_, err = post(ctx, transport, target, "", []byte("{}"))
 	return errors.Is(err, errTokenRefused)
 }
 

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -129,5 +130,24 @@ func TestAMemberWithoutPulsesIsHeardAndGetsNoToken(t *testing.T) {
 			return m.pulses.heard()["old"].answers
 		})
 		old.Close()
+	}
+}
+
+func TestAnUnsignedContactIsAskedAtTheMembersRouteOnly(t *testing.T) {
+	var paths []string
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		paths = append(paths, r.URL.Path)
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	for suffix, want := range map[string]bool{"": true, "/reboot?": false, "/reboot#": false} {
+		target := contact{URL: server.URL + suffix}
+		if got := answersWithoutToken(t.Context(), newTransport(target), target); got != want {
+			t.Errorf("with %q after its address, it answers: %v", suffix, got)
+		}
+	}
+
+	server.Close()
+	if !slices.Equal(paths, []string{peer.Route}) {
+		t.Errorf("the server was asked for %q", paths)
 	}
 }

@@ -108,7 +108,7 @@ func TestAPowerCutOnlyMakesACopyShorter(t *testing.T) {
 	keeper.pull(id, origin.set)
 	keeper.maintain()
 	synced := historyOf(t, origin.dir)
-	syncedThrough := origin.now
+	syncedThrough := origin.Now()
 	walPath := filepath.Join(keeper.copyDir(id), "readings", "0000000001.db-wal")
 	wal, err := os.ReadFile(walPath)
 	must(t, err)
@@ -151,7 +151,7 @@ func TestADamagedCopyIsReportedAndMadeAnew(t *testing.T) {
 	for _, file := range files {
 		t.Run(file, func(t *testing.T) {
 			keeper := stoppedMember(t, "keeper")
-			keeper.now = sound.now
+			keeper.setClock(sound.Now())
 			keeper.restore(sound.image())
 			garble(t, filepath.Join(keeper.copyDir(id), file))
 			keeper.start()
@@ -221,7 +221,7 @@ func TestAnAgentThatIsStartedOnADamagedCopyRepairsItForAMerge(t *testing.T) {
 	}
 	keeper.stop()
 	repairer := stoppedMember(t, "origin")
-	repairer.now = origin.now
+	repairer.setClock(origin.Now())
 	repairer.restore(keeper.copyDir(id))
 	repairer.start()
 	repairer.stop()

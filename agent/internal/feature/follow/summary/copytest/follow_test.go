@@ -25,7 +25,7 @@ func TestFollowingWritesNothingWhileNothingChanges(t *testing.T) {
 	keeper.maintain()
 	before := fileStates(t, keeper.copyDir(origin.id()))
 	for range 3 {
-		origin.now = origin.now.Add(time.Second)
+		origin.setClock(origin.Now().Add(time.Second))
 		result, err := keeper.step(origin.id(), origin.set, 0)
 		if err != nil || !result.CaughtUp {
 			t.Fatalf("result %+v, error %v", result, err)
@@ -33,8 +33,8 @@ func TestFollowingWritesNothingWhileNothingChanges(t *testing.T) {
 		keeper.maintain()
 	}
 	expectUnchanged(t, keeper.copyDir(origin.id()), before)
-	if through := keeper.set.List()[0].Through; !through.Equal(origin.now) {
-		t.Errorf("the copy is known to be whole through %v, want %v", through, origin.now)
+	if through := keeper.set.List()[0].Through; !through.Equal(origin.Now()) {
+		t.Errorf("the copy is known to be whole through %v, want %v", through, origin.Now())
 	}
 }
 

@@ -131,7 +131,7 @@ func (w *world) reload() {
 	for i := range roll {
 		roll[i].Since = monday // as for a link that is taken over
 	}
-	must(m.t, m.store.Readings.Reenroll(roll, m.now))
+	must(m.t, m.store.Readings.Reenroll(roll, m.Now()))
 }
 
 func (w *world) rotate() { must(w.origin.t, w.origin.store.Readings.Rotate()) }
@@ -157,7 +157,7 @@ func (w *world) restartOrigin() {
 	folder := openFolder(w.origin.t, w.origin.dir)
 	w.transferFrom(folder)
 	folder.Close()
-	w.origin.now = w.origin.now.Add(w.period())
+	w.origin.setClock(w.origin.Now().Add(w.period()))
 	w.origin.start()
 }
 

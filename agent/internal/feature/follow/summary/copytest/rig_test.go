@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -38,7 +39,7 @@ type member struct {
 	t      testing.TB
 	name   string
 	dir    string
-	now    time.Time
+	now    atomic.Pointer[time.Time] // the store's own goroutine reads it too
 	limits store.Limits
 	budget int64
 	// sources is the roll, and next has each one's next slot.
@@ -52,7 +53,8 @@ type member struct {
 	set       *copies.Set
 }
 
-func (m *member) Now() time.Time              { return m.now }
+func (m *member) Now() time.Time              { return *m.now.Load() }
+func (m *member) setClock(now time.Time)      { m.now.Store(&now) }
 func (m *member) Nap(time.Time) time.Duration { return 0 }
 
 func meter(name string, interval time.Duration) *sdk.Source {
@@ -69,11 +71,11 @@ func stoppedMember(t testing.TB, name string, sources ...*sdk.Source) *member {
 		t:       t,
 		name:    name,
 		dir:     filepath.Join(t.TempDir(), "data"),
-		now:     monday,
 		limits:  store.Limits{Retention: 1e6 * time.Hour, MaxDisk: ampleDisk, NoStreams: true},
 		budget:  ampleDisk,
 		sources: sources,
 	}
+	m.setClock(monday)
 	t.Cleanup(m.stop)
 	return m
 }
@@ -112,7 +114,7 @@ func (m *member) start() {
 
 func (m *member) newRoll() (roll []ledger.Enrollment) {
 	must(m.t, m.store.Readings.LockLedger(func(l *ledger.Ledger) (err error) {
-		roll, err = l.SkipTaken(ledger.NewRoll(m.sources, m.now, nil))
+		roll, err = l.SkipTaken(ledger.NewRoll(m.sources, m.Now(), nil))
 		return err
 	}))
 	m.next = map[*sdk.Source]time.Time{}
@@ -175,10 +177,10 @@ func (m *member) poll(period time.Duration) {
 }
 
 func (m *member) readingsFor(period time.Duration) []sdk.Record {
-	m.now = m.now.Add(period)
+	m.setClock(m.Now().Add(period))
 	var records []sdk.Record
 	for _, source := range m.sources {
-		for ; m.next[source].Before(m.now); m.next[source] = m.next[source].Add(source.Interval) {
+		for ; m.next[source].Before(m.Now()); m.next[source] = m.next[source].Add(source.Interval) {
 			records = append(records, newReading(source, m.next[source], 1))
 		}
 	}
@@ -200,9 +202,9 @@ func (m *member) pollSegments(count int) {
 
 func (m *member) newEvent(eventType string) *sdk.Event {
 	m.events++
-	id := fmt.Sprintf("%s/%d-%d", eventType, m.now.Unix(), m.events)
+	id := fmt.Sprintf("%s/%d-%d", eventType, m.Now().Unix(), m.events)
 	fields := map[string]sdk.Value{"number": sdk.IntValue(int64(m.events))}
-	return &sdk.Event{Type: eventType, ID: id, Site: "s", Input: "meters", Device: "m1", Time: m.now, Fields: fields}
+	return &sdk.Event{Type: eventType, ID: id, Site: "s", Input: "meters", Device: "m1", Time: m.Now(), Fields: fields}
 }
 
 func (m *member) correct() {
@@ -299,7 +301,7 @@ func (m *member) listed() []string {
 // maintain does the work that is due after a quarter of an hour.
 func (m *member) maintain() {
 	m.t.Helper()
-	m.now = m.now.Add(15 * time.Minute)
+	m.setClock(m.Now().Add(15 * time.Minute))
 	must(m.t, m.set.Maintain(m.t.Context()))
 }
 

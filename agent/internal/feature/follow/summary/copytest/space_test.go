@@ -34,10 +34,10 @@ func (m *member) pollBulky(minutes int) {
 		for noise.Len() < 32_000 {
 			noise.WriteString(rand.Text())
 		}
-		r := &sdk.Reading{Source: source, Slot: m.now, CollectedAt: m.now, Revision: 1, Values: make([]sdk.Value, 2)}
+		r := &sdk.Reading{Source: source, Slot: m.Now(), CollectedAt: m.Now(), Revision: 1, Values: make([]sdk.Value, 2)}
 		r.SetString(0, noise.String())
 		r.SetFloat(1, 1)
-		m.now = m.now.Add(time.Minute)
+		m.setClock(m.Now().Add(time.Minute))
 		m.add(r)
 	}
 }
@@ -76,7 +76,7 @@ func TestACopyKeepsTheNewestReadingsThatFit(t *testing.T) {
 			t.Errorf("the readings take %d bytes", bytes)
 		}
 		next := wholeFrom(t, keeper.copyDir(id))
-		if !next.After(from) || len(recordsOf(t, keeper.copyDir(id), longAgo)) != int(origin.now.Sub(next)/time.Minute) {
+		if !next.After(from) || len(recordsOf(t, keeper.copyDir(id), longAgo)) != int(origin.Now().Sub(next)/time.Minute) {
 			t.Errorf("the copy is whole from %v, and was from %v", next, from)
 		}
 		from = next
