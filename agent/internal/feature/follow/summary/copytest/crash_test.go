@@ -151,7 +151,7 @@ func TestADamagedCopyIsReportedAndMadeAnew(t *testing.T) {
 	for _, file := range files {
 		t.Run(file, func(t *testing.T) {
 			keeper := stoppedMember(t, "keeper")
-			keeper.setClock(sound.Now())
+			setClock(keeper, sound.Now())
 			keeper.restore(sound.image())
 			garble(t, filepath.Join(keeper.copyDir(id), file))
 			keeper.start()
@@ -221,7 +221,7 @@ func TestAnAgentThatIsStartedOnADamagedCopyRepairsItForAMerge(t *testing.T) {
 	}
 	keeper.stop()
 	repairer := stoppedMember(t, "origin")
-	repairer.setClock(origin.Now())
+	setClock(repairer, origin.Now())
 	repairer.restore(keeper.copyDir(id))
 	repairer.start()
 	repairer.stop()

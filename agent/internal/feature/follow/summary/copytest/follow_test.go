@@ -25,7 +25,7 @@ func TestFollowingWritesNothingWhileNothingChanges(t *testing.T) {
 	keeper.maintain()
 	before := fileStates(t, keeper.copyDir(origin.id()))
 	for range 3 {
-		origin.setClock(origin.Now().Add(time.Second))
+		setClock(origin, origin.Now().Add(time.Second))
 		result, err := keeper.step(origin.id(), origin.set, 0)
 		if err != nil || !result.CaughtUp {
 			t.Fatalf("result %+v, error %v", result, err)

@@ -104,7 +104,7 @@ func TestAStoppedFolderThatIsBehindIsAForkOnlyIfItDiffers(t *testing.T) {
 	id := origin.id()
 	older := stoppedMember(t, "origin", origin.sources...)
 	older.restore(origin.image())
-	older.setClock(origin.Now().Add(time.Minute))
+	setClock(older, origin.Now().Add(time.Minute))
 	origin.pollSegments(4)
 	keeper.pull(id, origin.set)
 
@@ -135,7 +135,7 @@ func TestAFolderThatIsClonedToAnotherMemberIsAnotherStore(t *testing.T) {
 	id := origin.id()
 	clone := stoppedMember(t, "clone", origin.sources...)
 	clone.restore(origin.image())
-	clone.setClock(origin.Now().Add(time.Minute))
+	setClock(clone, origin.Now().Add(time.Minute))
 	clone.start()
 	origin.stop()
 	origin.start()

@@ -157,7 +157,7 @@ func (w *world) restartOrigin() {
 	folder := openFolder(w.origin.t, w.origin.dir)
 	w.transferFrom(folder)
 	folder.Close()
-	w.origin.setClock(w.origin.Now().Add(w.period()))
+	setClock(w.origin, w.origin.Now().Add(w.period()))
 	w.origin.start()
 }
 

@@ -54,7 +54,7 @@ type member struct {
 }
 
 func (m *member) Now() time.Time              { return *m.now.Load() }
-func (m *member) setClock(now time.Time)      { m.now.Store(&now) }
+func setClock(m *member, now time.Time)       { m.now.Store(&now) }
 func (m *member) Nap(time.Time) time.Duration { return 0 }
 
 func meter(name string, interval time.Duration) *sdk.Source {
@@ -75,7 +75,7 @@ func stoppedMember(t testing.TB, name string, sources ...*sdk.Source) *member {
 		budget:  ampleDisk,
 		sources: sources,
 	}
-	m.setClock(monday)
+	setClock(m, monday)
 	t.Cleanup(m.stop)
 	return m
 }
@@ -177,7 +177,7 @@ func (m *member) poll(period time.Duration) {
 }
 
 func (m *member) readingsFor(period time.Duration) []sdk.Record {
-	m.setClock(m.Now().Add(period))
+	setClock(m, m.Now().Add(period))
 	var records []sdk.Record
 	for _, source := range m.sources {
 		for ; m.next[source].Before(m.Now()); m.next[source] = m.next[source].Add(source.Interval) {
@@ -301,7 +301,7 @@ func (m *member) listed() []string {
 // maintain does the work that is due after a quarter of an hour.
 func (m *member) maintain() {
 	m.t.Helper()
-	m.setClock(m.Now().Add(15 * time.Minute))
+	setClock(m, m.Now().Add(15*time.Minute))
 	must(m.t, m.set.Maintain(m.t.Context()))
 }
 

@@ -37,7 +37,7 @@ func (m *member) pollBulky(minutes int) {
 		r := &sdk.Reading{Source: source, Slot: m.Now(), CollectedAt: m.Now(), Revision: 1, Values: make([]sdk.Value, 2)}
 		r.SetString(0, noise.String())
 		r.SetFloat(1, 1)
-		m.setClock(m.Now().Add(time.Minute))
+		setClock(m, m.Now().Add(time.Minute))
 		m.add(r)
 	}
 }
