@@ -1,0 +1,79 @@
+package frame
+
+import (
+	"math"
+
+	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// AppendPacked appends the values of a plugin's message. If its lists do not agree with each other,
+// it returns [wire.ErrMalformed] and appends nothing.
+func (v *Values) AppendPacked(packed *wire.Values) error {
+	if !listsAgree(packed) {
+		return wire.ErrMalformed
+	}
+
+	start := v.Len()
+	v.Extend(len(packed.GetTypes()))
+	types := v.Types[start:]
+	bits := v.Bits[start:]
+	var floats, ints, uints, bools, texts int // how many of each list are used
+	for i, t := range packed.GetTypes() {
+		types[i] = sdk.Type(t)
+		switch sdk.Type(t) {
+		case sdk.Float:
+			bits[i] = math.Float64bits(packed.Floats[floats])
+			floats++
+		case sdk.Int:
+			bits[i] = uint64(packed.Ints[ints])
+			ints++
+		case sdk.Uint:
+			bits[i] = packed.Uints[uints]
+			uints++
+		case sdk.Bool:
+			v.Set(start+i, sdk.BoolValue(packed.Bools[bools]))
+			bools++
+		case sdk.String:
+			v.Set(start+i, sdk.StringValue(packed.Strings[texts]))
+			texts++
+		}
+	}
+	return nil
+}
+
+// listsAgree reports whether every type is known, and the list of each type is as long as the types say.
+func listsAgree(packed *wire.Values) bool {
+	var counts [sdk.String + 1]int
+	for _, t := range packed.GetTypes() {
+		if int(t) >= len(counts) {
+			return false
+		}
+		counts[t]++
+	}
+	return counts[sdk.Float] == len(packed.GetFloats()) &&
+		counts[sdk.Int] == len(packed.GetInts()) &&
+		counts[sdk.Uint] == len(packed.GetUints()) &&
+		counts[sdk.Bool] == len(packed.GetBools()) &&
+		counts[sdk.String] == len(packed.GetStrings())
+}
+
+// Pack appends the values [start, end) to a message for a plugin.
+func (v *Values) Pack(packed *wire.Values, start, end int) {
+	bits := v.Bits[start:end]
+	for i, t := range v.Types[start:end] {
+		packed.Types = append(packed.Types, byte(t))
+		switch t {
+		case sdk.Float:
+			packed.Floats = append(packed.Floats, math.Float64frombits(bits[i]))
+		case sdk.Int:
+			packed.Ints = append(packed.Ints, int64(bits[i]))
+		case sdk.Uint:
+			packed.Uints = append(packed.Uints, bits[i])
+		case sdk.Bool:
+			packed.Bools = append(packed.Bools, bits[i] != 0)
+		case sdk.String:
+			packed.Strings = append(packed.Strings, v.Texts[bits[i]])
+		}
+	}
+}
