@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"sync"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
@@ -44,6 +45,7 @@ type Store struct {
 	losses  *lossReporter
 	repairs *repairs
 	shared  *sharedReader
+	history sync.Map
 }
 
 // newStore puts the parts together. It touches nothing on the disk.

@@ -194,3 +194,11 @@ func (f *File) Close() {
 	f.disconnect()
 	f.closed = true
 }
+
+// UsedBytes returns the size of the file's pages that are in use.
+func (f *File) UsedBytes() (bytes int64, err error) {
+	const query = `SELECT (page_count - freelist_count) * page_size
+		FROM pragma_page_count, pragma_freelist_count, pragma_page_size`
+	err = f.Do(func(db *sql.DB) error { return db.QueryRow(query).Scan(&bytes) })
+	return bytes, err
+}
