@@ -92,6 +92,9 @@ func loadCatalog(folder *seglog.Folder) error {
 		noteRemade(folder, datadir.HighWaterFile, highWaterErr)
 	}
 	return folder.WithRoom(func() error {
+		if err := dir.RaiseFormat(); err != nil {
+			return err
+		}
 		if highWaterErr != nil {
 			if err := datadir.WriteAtomically(dir.Path(datadir.HighWaterFile), catalog.HighWater{}.Encode()); err != nil {
 				return err

@@ -236,7 +236,7 @@ func TestASecondAgentAndANewerFormatAreRefused(t *testing.T) {
 		t.Errorf("a second agent: %v", err)
 	}
 	newer := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(newer, "store.json"), []byte(`{"format":2}`), 0o600))
+	must(t, os.WriteFile(filepath.Join(newer, "store.json"), []byte(`{"format":3}`), 0o600))
 	_, err := Open(newer, r.options)
 	if files, _ := os.ReadDir(newer); err == nil || !strings.Contains(err.Error(), "newer Rollcall") || len(files) != 1 {
 		t.Errorf("a newer store: %v, and it holds %v", err, files)

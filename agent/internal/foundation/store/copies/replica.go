@@ -84,6 +84,9 @@ func (r *replica) ensureLoaded() error { return r.with(func() error { return nil
 // load reads the folder as a crash or a power cut may have left it.
 func (r *replica) load() error {
 	r.closeFiles()
+	if err := r.dir.RaiseFormat(); err != nil {
+		return r.explainWrite(datadir.IdentityFile, err)
+	}
 	var contents catalog.Contents
 	if err := datadir.ReadJSON(r.dir.Path(datadir.CatalogFile), &contents); err != nil {
 		return r.explain(datadir.CatalogFile, err)

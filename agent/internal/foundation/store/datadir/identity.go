@@ -14,7 +14,7 @@ import (
 )
 
 // format is the version of everything in a data folder. docs/store.md describes it.
-const format = 1
+const format = 2
 
 // LedgerFile is the ledger's database. Every store has one, so it shows that an agent has run in a folder.
 const LedgerFile = "ledger.db"
@@ -71,4 +71,14 @@ func (d Dir) hasRecords() bool {
 // WriteID writes store.json.
 func (d Dir) WriteID(id string) error {
 	return WriteAtomically(d.Path(IdentityFile), EncodeJSON(identity{Format: format, ID: id}))
+}
+
+// RaiseFormat marks a store of an earlier format as one of the present format, so that earlier versions refuse it.
+// Call it before anything else is written. It leaves a store.json that cannot be read to the repair of that file.
+func (d Dir) RaiseFormat() error {
+	var found identity
+	if err := ReadJSON(d.Path(IdentityFile), &found); err != nil || found.Format >= format {
+		return nil //nolint:nilerr // The repair writes the present format.
+	}
+	return d.WriteID(found.ID)
 }
