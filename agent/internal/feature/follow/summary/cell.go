@@ -15,11 +15,29 @@ const (
 // Floor rounds t down to a multiple of step, also if t is negative.
 func Floor(t, step int64) int64 { return t - (t%step+step)%step }
 
-// Cell summarizes one point's consecutive Good slots within one quarter hour. It records exactly which slots it covers,
-// so readings that arrive later can be added beside it even after its own readings have been removed.
+// Grain says which questions about time a cell can still answer.
+type Grain uint8
+
+// The grains, from the finest on. Hours and days are those of the site's calendar when the cell was made.
+const (
+	// Fine is consecutive Good slots within one quarter hour.
+	Fine Grain = iota
+	// Quarters is for a counter, whose samples then give its total at every quarter hour.
+	Quarters
+	// Hours is for another point, whose cell then lies within one hour.
+	Hours
+	// Days is a cell within one day. A counter's samples then give its total only where days begin.
+	Days
+)
+
+// Cell summarizes a run of one point's slots within a UTC day. It records which slots it spans, so readings that
+// arrive later can be added beside it even after its own readings have been removed.
 type Cell struct {
-	// The slots are Count in number, Interval apart, from First on.
+	// The slots are Count in number, Interval apart, from First on. The first and the last have a Good value.
 	First, Interval, Count int64
+	// Holes is how many of the slots have no Good value. Their places are not kept. It is 0 in a Fine cell.
+	Holes int64
+	Grain Grain
 	// Min, Max and Sum are for a point that is not a counter.
 	Min, Max, Sum float64
 	// Samples are for a counter. See [CellMaker] for which values are kept.
@@ -47,6 +65,9 @@ type Sample struct {
 
 // Last returns the cell's last slot.
 func (c *Cell) Last() int64 { return c.First + (c.Count-1)*c.Interval }
+
+// Good returns how many of the cell's slots have a Good value.
+func (c *Cell) Good() int64 { return c.Count - c.Holes }
 
 // Overlaps reports whether the cell reaches into the closed range [first, last].
 func (c *Cell) Overlaps(first, last int64) bool { return c.First <= last && first <= c.Last() }
