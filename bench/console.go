@@ -181,7 +181,7 @@ func measureCurve(site rig.Site, b *browser.Browser, sensor *plant.RopeSensor) (
 func largeRollCall(site rig.Site) (bool, error) {
 	const deviceCount, faultyEvery = 10_000, 100
 	fmt.Println("10,000 devices at 10 s, one in a hundred of them out of order, in headless Chromium. Target: each view within 2 s.")
-	simulator, err := startLargePlant(deviceCount)
+	simulator, err := startLargePlant(plant.Config{Transmitters: deviceCount})
 	if err != nil {
 		return false, err
 	}

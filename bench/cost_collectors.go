@@ -16,6 +16,7 @@ type task struct {
 	site    rig.Site
 	devices []*plant.Device
 	points  []string // the first of the model's, and so holding registers from 0
+	checked bool
 	url     string
 }
 
@@ -62,16 +63,35 @@ func findProgram(name string) (string, error) {
 	return filepath.Abs(path)
 }
 
-// pids returns the processes that count towards the collector's cost. Rollcall's include its plugins.
-func (c collector) pids(site rig.Site, running *process) ([]int, error) {
+// start returns once the collector has polled its last device.
+func (c collector) start(t task) (*process, error) {
+	cmd, err := c.command(t)
+	if err != nil {
+		return nil, err
+	}
+	cmd.Dir = t.site.Dir
+	running, err := startProcess(cmd)
+	if err != nil {
+		return nil, err
+	}
+	return running, running.awaitPoll(t.devices[len(t.devices)-1])
+}
+
+// programs returns the processes that count towards the collector's cost. Rollcall's include its plugins.
+func (c collector) programs(site rig.Site, running *process) ([]program, error) {
 	if c.name != rollcallName {
-		return []int{running.cmd.Process.Pid}, nil
+		return []program{{name: c.name, pid: running.cmd.Process.Pid}}, nil
 	}
 	status, err := site.Status()
 	if err != nil {
 		return nil, err
 	}
-	return pidsOf(status), nil
+
+	programs := []program{{name: "agent", pid: status.PID}}
+	for _, p := range status.Plugins {
+		programs = append(programs, program{name: p.Type, pid: p.PID})
+	}
+	return programs, nil
 }
 
 const costPipeline = `[[outputs.influxdb]]
@@ -83,9 +103,20 @@ devices_file = 'devices.csv'
 %s
 %s`
 
+// costChecks pass all that the simulator measures, and neither of the values that [costSink] plants.
+const costChecks = `[[processors.range]]
+min = -200
+max = 2000
+[[processors.rate]]
+max_change = 50
+`
+
 // writePipeline configures Rollcall for the task. The schedule is lines of the input's table.
 func (t task) writePipeline(schedule string) error {
-	pipeline := fmt.Sprintf(costPipeline, t.url, schedule, plant.Transmitter.PointsTOML(t.points...))
+	pipeline := fmt.Sprintf(costPipeline, t.url, schedule, t.devices[0].Model.PointsTOML(t.points...))
+	if t.checked {
+		pipeline += costChecks
+	}
 	return writePipeline(t.site, pipeline, t.devices)
 }
 
@@ -125,7 +156,7 @@ fields = [%s]
 tags = { device = %q, area = '%c' }
 `
 
-// telegrafTypes describes the simulated transmitter's holding registers, from 0.
+// telegrafTypes describes the simulated transmitter's holding registers, from 0. A concentrator repeats them.
 var telegrafTypes = []string{
 	"'INT16', scale = 0.1", "'UINT16', scale = 0.1", "'INT16', scale = 0.1", "'UINT16', scale = 0.1", "'UINT16'",
 	"'UINT16'", "'UINT16', scale = 0.1", "'UINT16'", "'UINT16', scale = 0.01", "'INT16'",
@@ -138,7 +169,7 @@ func (t telegraf) command(work task) (*exec.Cmd, error) {
 	const areas = "ABCD" // as in the simulator's list of devices
 	var fields strings.Builder
 	for i, name := range work.points {
-		fmt.Fprintf(&fields, "{ address = %d, name = %q, type = %s },\n", i, name, telegrafTypes[i])
+		fmt.Fprintf(&fields, "{ address = %d, name = %q, type = %s },\n", i, name, telegrafTypes[i%transmitterPoints])
 	}
 
 	var config strings.Builder

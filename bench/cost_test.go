@@ -12,23 +12,73 @@ import (
 )
 
 func TestEachCheckOfACostCanFail(t *testing.T) {
-	for name, damage := range map[string]func(ours, peer *cost){
-		"":                     func(_, _ *cost) {},
-		"a missing slot":       func(ours, _ *cost) { ours.delivered = 0.9999 },
-		"a wrong value":        func(ours, _ *cost) { ours.wrong = 1 },
-		"an output that lags":  func(ours, _ *cost) { ours.behind = 1 },
-		"a folder in memory":   func(ours, _ *cost) { ours.written = 0 },
-		"no segment found":     func(ours, _ *cost) { ours.kept = 0 },
-		"too much CPU":         func(ours, _ *cost) { ours.micros = []float64{46} },
-		"too much memory":      func(ours, _ *cost) { ours.mib = 121 },
-		"a peer that is stuck": func(_, peer *cost) { peer.delivered = 0 },
+	strict := target{
+		load:             load{checked: true},
+		cpuOfBareLoop:    1.5,
+		cpuOfTelegraf:    0.5,
+		memoryOfTelegraf: 1,
+		mib:              110,
+		written:          200,
+		kept:             40,
+		started:          5 * time.Second,
+	}
+	for name, damage := range map[string]func(ours, bare, peer *cost){
+		"":                       func(_, _, _ *cost) {},
+		"a missing slot":         func(ours, _, _ *cost) { ours.delivered = 0.9999 },
+		"a wrong value":          func(ours, _, _ *cost) { ours.wrong = 1 },
+		"an output that lags":    func(ours, _, _ *cost) { ours.behind = 1 },
+		"checks that do nothing": func(ours, _, _ *cost) { ours.foundPlanted = false },
+		"a folder in memory":     func(ours, _, _ *cost) { ours.written = 0 },
+		"no segment found":       func(ours, _, _ *cost) { ours.kept = 0 },
+		"too much written":       func(ours, _, _ *cost) { ours.written = 201 },
+		"too much kept":          func(ours, _, _ *cost) { ours.kept = 41 },
+		"too much memory":        func(ours, _, _ *cost) { ours.mib = 111 },
+		"a slow start":           func(ours, _, _ *cost) { ours.started = 6 * time.Second },
+		"a cheaper bare loop":    func(_, bare, _ *cost) { bare.micros = []float64{26} },
+		"a cheaper peer":         func(_, _, peer *cost) { peer.micros = []float64{79} },
+		"a smaller peer":         func(_, _, peer *cost) { peer.mib = 99 },
+		"a peer that is stuck":   func(_, _, peer *cost) { peer.delivered = 0 },
 	} {
-		ours := cost{micros: []float64{40}, mib: 100, written: 100, kept: 20, delivered: 1}
+		ours := cost{micros: []float64{40}, mib: 100, written: 100, kept: 20, delivered: 1, foundPlanted: true}
+		bare := cost{micros: []float64{30}}
 		peer := cost{micros: []float64{90}, mib: 120, delivered: 1}
-		damage(&ours, &peer)
-		if met, err := mediumLoad.evaluate(ours, &peer); met != (name == "") {
+		damage(&ours, &bare, &peer)
+
+		met, err := strict.evaluate(map[string]cost{rollcallName: ours, bareLoopName: bare, telegrafMemoryName: peer})
+		if met != (name == "") {
 			t.Errorf("with %q the target is met: %v, %v", name, met, err)
 		}
+	}
+}
+
+func TestACostThatGrowsFasterThanItsLoadMissesTheTarget(t *testing.T) {
+	step := growthSteps[0]
+	usual := cost{micros: []float64{40}, mib: 50, delivered: 1}
+	for name, larger := range map[string]cost{
+		"":               {micros: []float64{40}, mib: 500, delivered: 1},
+		"more CPU":       {micros: []float64{41}, mib: 500, delivered: 1},
+		"more memory":    {micros: []float64{40}, mib: 501, delivered: 1},
+		"a missing slot": {micros: []float64{40}, mib: 500, delivered: 0.99},
+	} {
+		met := newGrowth(step.usual, step.larger, usual, larger).meetsTarget()
+		if met != (name == "") {
+			t.Errorf("with %q the target is met: %v", name, met)
+		}
+	}
+}
+
+func TestASlotWithAnUncheckedValueIsNotDelivered(t *testing.T) {
+	sink := newCostSink(make([]*plant.Device, 2), nil)
+	at := time.Unix(1_800_000_000, 0)
+	lines := fmt.Sprintf(`env,device=th-001 temperature=1 %[1]d
+anomalies,device=th-002,point=humidity quality="Uncertain",reason="not checked" %[1]d
+env,device=th-002 temperature=1 %[1]d
+`, at.UnixNano())
+
+	sink.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/write", strings.NewReader(lines)))
+
+	if slots := sink.count(at, at.Add(time.Second)); slots != 1 {
+		t.Errorf("%d slots were delivered, want 1", slots)
 	}
 }
 

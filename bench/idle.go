@@ -12,7 +12,7 @@ import (
 func idleCost(site rig.Site) (bool, error) {
 	const devices, points, maxPercent = 200, 10, 0.5
 	fmt.Println("200 devices × 10 points every 60 s. Target: under 0.5 % of a core between two slots.")
-	simulator, err := startLargePlant(devices)
+	simulator, err := startLargePlant(plant.Config{Transmitters: devices})
 	if err != nil {
 		return false, err
 	}

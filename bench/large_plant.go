@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
-// largePlant is transmitters that each have a loopback address of their own. One
+// largePlant is devices that each have a loopback address of their own. One
 // socket listens for all, or 10,000 of them would need 20,000 descriptors.
 type largePlant struct {
 	*plant.Plant
@@ -19,19 +19,19 @@ type largePlant struct {
 	routing  sync.WaitGroup
 }
 
-func startLargePlant(devices int) (*largePlant, error) {
+func startLargePlant(config plant.Config) (*largePlant, error) {
 	listener, err := listenOnLoopback()
 	if err != nil {
 		return nil, err
 	}
 
 	var deviceListeners []*deviceListener
-	listen := func(string) (net.Listener, error) {
+	config.Listen = func(string) (net.Listener, error) {
 		l := &deviceListener{conns: make(chan net.Conn), closed: make(chan struct{})}
 		deviceListeners = append(deviceListeners, l)
 		return l, nil
 	}
-	simulator, err := plant.Start(plant.Config{Transmitters: devices, Listen: listen})
+	simulator, err := plant.Start(config)
 	if err != nil {
 		listener.Close()
 		return nil, err

@@ -88,14 +88,17 @@ func selectBenchmarks(o options, names []string) ([]benchmark, error) {
 	if err != nil {
 		return nil, err
 	}
-	return choose(names, allBenchmarks(o, compared))
+	return choose(names, allBenchmarks(o, newComparison(compared, o.repeats)))
 }
 
-func allBenchmarks(o options, compared []collector) []benchmark {
+func allBenchmarks(o options, compared *comparison) []benchmark {
 	return []benchmark{
-		{name: "small", run: func(site rig.Site) (bool, error) { return smallLoad.compare(site, compared, o.repeats) }},
-		{name: "medium", run: func(site rig.Site) (bool, error) { return mediumLoad.compare(site, compared, o.repeats) }},
-		{name: "large", run: func(site rig.Site) (bool, error) { return largeLoad.compare(site, compared, o.repeats) }},
+		{name: "small", run: compared.against(smallTarget)},
+		{name: "medium", run: compared.against(mediumTarget)},
+		{name: "checked", run: compared.against(checkedTarget)},
+		{name: "large", run: compared.against(largeTarget)},
+		{name: "million", run: compared.against(millionTarget)},
+		{name: "growth", run: compared.growth},
 		{name: "idle", run: idleCost},
 		{name: "round", run: roundTime},
 		{name: "auto", run: automaticConcurrency},

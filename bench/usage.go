@@ -39,6 +39,27 @@ func usageOf(pids []int) (usage, error) {
 	return total, nil
 }
 
+// program is one process of a collector.
+type program struct {
+	name string
+	pid  int
+}
+
+// usageOfPrograms returns what each program has taken, and the sum.
+func usageOfPrograms(programs []program) (each []usage, total usage, err error) {
+	for _, p := range programs {
+		used, err := usageOf([]int{p.pid})
+		if err != nil {
+			return nil, usage{}, err
+		}
+		each = append(each, used)
+		total.cpu += used.cpu
+		total.mib += used.mib
+		total.written += used.written
+	}
+	return each, total, nil
+}
+
 func (u *usage) addProcess(pid int) error {
 	cpu, err := cpuTime(pid)
 	if err != nil {

@@ -1,12 +1,17 @@
 package plant
 
-import "math"
+import (
+	"fmt"
+	"math"
+)
 
 // The models.
 var (
 	// Transmitter watches a room. Holding 0 to 9 are ten 16-bit measurements,
 	// and holding 10 and 11 are its clock.
 	Transmitter = newModel("th", "SIM-TH", transmitterPoints())
+	// Concentrator watches ten rooms. Holding 0 to 99 are a transmitter's ten measurements for each.
+	Concentrator = newModel("hub", "SIM-HUB", concentratorPoints())
 	// Meter is a three-phase energy meter, with the addresses of an Eastron SDM630.
 	Meter = newModel("em", "SIM-EM", meterPoints())
 	// Blank has only the registers that a test pins.
@@ -56,6 +61,24 @@ func transmitterPoints() []point {
 		{name: "fan", table: Coil, signal: positive(oscillation{channel: 10, swing: 1, period: 120})},
 		{name: "door", table: Discrete, signal: positive(oscillation{channel: 11, level: -0.9, swing: 1, period: 70})},
 	}
+}
+
+func concentratorPoints() []point {
+	const (
+		rooms        = 10
+		measurements = 10
+	)
+	var points []point
+	for room := range rooms {
+		for _, p := range transmitterPoints()[:measurements] {
+			inTransmitter := p.signal
+			p.signal = func(id identity, second int64) float64 { return inTransmitter(id.derive(uint64(room)), second) }
+			p.name = fmt.Sprintf("%s_%d", p.name, room+1)
+			p.address += room * measurements
+			points = append(points, p)
+		}
+	}
+	return points
 }
 
 // dewPoint is the Magnus formula, over water.

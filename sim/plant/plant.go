@@ -31,9 +31,9 @@ const (
 
 // Config says what a plant is made of.
 type Config struct {
-	// How many devices there are of each model. They are named th-001, em-001
-	// and dev-001 onward, and take their addresses in that order.
-	Transmitters, Meters, Blanks int
+	// How many devices there are of each model. They are named th-001, em-001,
+	// dev-001 and hub-001 onward, and take their addresses in that order.
+	Transmitters, Meters, Blanks, Concentrators int
 	// Factory adds the devices of [FactoryDevices] after those.
 	Factory bool
 	// Units is how many devices share an address, as unit ids from 1. Zero means one.
@@ -57,8 +57,8 @@ type Config struct {
 
 // Validate reports what is wrong with c, without opening a port.
 func (c Config) Validate() error {
-	counts := []int{c.Transmitters, c.Meters, c.Blanks}
-	total := c.Transmitters + c.Meters + c.Blanks
+	counts := []int{c.Transmitters, c.Meters, c.Blanks, c.Concentrators}
+	total := c.Transmitters + c.Meters + c.Blanks + c.Concentrators
 	units := max(c.Units, 1)
 	if c.Factory {
 		total += len(FactoryDevices())
@@ -117,6 +117,7 @@ func Start(c Config) (*Plant, error) {
 	p.addDevices(Transmitter, c.Transmitters)
 	p.addDevices(Meter, c.Meters)
 	p.addDevices(Blank, c.Blanks)
+	p.addDevices(Concentrator, c.Concentrators)
 	if c.Factory {
 		for _, d := range FactoryDevices() {
 			p.devices = append(p.devices, d)
