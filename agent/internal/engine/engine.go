@@ -118,7 +118,7 @@ func (e *Engine) OpenStore() (*store.Store, error) {
 		Site:      settings.Site,
 		Limits:    storeLimits(e.Pipeline),
 		Guard:     e.ClockGuard,
-		OnReading: e.rechecks.Observe,
+		OnProblem: e.rechecks.Observe,
 		Clock:     e.Clock,
 		Log:       e.Log,
 	})

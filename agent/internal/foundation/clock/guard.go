@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -27,22 +28,22 @@ func (g *Guard) TooEarly(t time.Time) bool { return t.Before(g.Earliest) }
 // Check examines the first revision of a slot's reading. If the slot's time is impossible, or the slot already has a
 // reading, Check turns the reading into an anomaly: it is flagged clock_suspect, its values become Uncertain, and it
 // occupies no slot.
-func (g *Guard) Check(r *sdk.Reading, slotTaken bool) {
+func (g *Guard) Check(f *frame.Frame, r *frame.Row, slotTaken bool) {
 	polled := r.Flags&(sdk.Backfilled|sdk.Imported) == 0
 	switch {
-	case polled && g.TooEarly(r.Slot):
-		g.flag(r, "the clock shows a time before this program was built")
+	case polled && g.TooEarly(time.Unix(0, r.Slot)):
+		g.flag(f, r, "the clock shows a time before this program was built")
 	case slotTaken:
-		g.flag(r, "the clock stepped back, and the slot already has a reading")
+		g.flag(f, r, "the clock stepped back, and the slot already has a reading")
 	}
 }
 
-func (g *Guard) flag(r *sdk.Reading, reason string) {
+func (g *Guard) flag(f *frame.Frame, r *frame.Row, reason string) {
 	r.Revision = 0
 	r.Flags |= sdk.ClockSuspect
-	for point, value := range r.Values {
-		if !value.IsZero() {
-			r.SetProblem(point, sdk.Uncertain, reason)
+	for point := range r.Points() {
+		if !f.Value(r, point).IsZero() {
+			f.SetProblem(r, point, sdk.Uncertain, reason)
 		}
 	}
 

@@ -68,6 +68,11 @@ func (f *Frame) AddFrom(other *Frame, row *Row) *Row {
 	return &f.Rows[len(f.Rows)-1]
 }
 
+// AddClone is [Frame.AddFrom] for a copy that shares nothing, and so can outlive the other frame's next use.
+func (f *Frame) AddClone(other *Frame, row *Row) {
+	f.AddFrom(other, row).Problems = slices.Clone(row.Problems)
+}
+
 // AddAll appends a copy of every row of another frame, and its outages.
 func (f *Frame) AddAll(other *Frame) {
 	for i := range other.Rows {
@@ -103,6 +108,26 @@ func (f *Frame) Bytes() int {
 	}
 	for _, outage := range f.Outages {
 		total += int(unsafe.Sizeof(*outage)) + len(outage.Reason)
+	}
+	return total
+}
+
+// ValueBytes returns about how much memory a row's values take, with the texts of its problems.
+func (f *Frame) ValueBytes(row *Row) int {
+	total := row.Points() * bytesPerValue
+	for _, problem := range row.Problems {
+		total += len(problem.Reason)
+		if problem.Suspect.Type() == sdk.String {
+			total += len(problem.Suspect.String())
+		}
+	}
+	if len(f.Values.Texts) == 0 {
+		return total
+	}
+	for i := row.Start; i < row.End; i++ {
+		if f.Values.Types[i] == sdk.String {
+			total += len(f.Values.Texts[f.Values.Bits[i]])
+		}
 	}
 	return total
 }

@@ -27,8 +27,15 @@ func (v *Values) Len() int { return len(v.Types) }
 
 // At returns the value at an index.
 func (v *Values) At(i int) sdk.Value {
-	bits := v.Bits[i]
-	switch v.Types[i] {
+	if v.Types[i] == sdk.String {
+		return sdk.StringValue(v.Texts[v.Bits[i]])
+	}
+	return ValueOf(v.Types[i], v.Bits[i])
+}
+
+// ValueOf returns the value with a type and bits, which must not be a String.
+func ValueOf(t sdk.Type, bits uint64) sdk.Value {
+	switch t {
 	case sdk.Float:
 		return sdk.FloatValue(math.Float64frombits(bits))
 	case sdk.Int:
@@ -37,31 +44,33 @@ func (v *Values) At(i int) sdk.Value {
 		return sdk.UintValue(bits)
 	case sdk.Bool:
 		return sdk.BoolValue(bits != 0)
-	case sdk.String:
-		return sdk.StringValue(v.Texts[bits])
 	}
 	return sdk.Value{}
 }
 
 // Set replaces the value at an index.
 func (v *Values) Set(i int, value sdk.Value) {
-	var bits uint64
+	v.Types[i] = value.Type()
+	if value.Type() == sdk.String {
+		v.Bits[i] = v.addText(value.String())
+		return
+	}
+	v.Bits[i] = BitsOf(value)
+}
+
+// BitsOf returns the bits of a value that is not a String.
+func BitsOf(value sdk.Value) uint64 {
 	switch value.Type() {
 	case sdk.Float:
-		bits = math.Float64bits(value.Float())
+		return math.Float64bits(value.Float())
 	case sdk.Int:
-		bits = uint64(value.Int())
+		return uint64(value.Int()) //nolint:forbidigo // its type is checked above
 	case sdk.Uint:
-		bits = value.Uint()
+		return value.Uint() //nolint:forbidigo // its type is checked above
 	case sdk.Bool:
-		if value.Bool() {
-			bits = 1
-		}
-	case sdk.String:
-		bits = v.addText(value.String())
+		return uint64(value.Float())
 	}
-	v.Types[i] = value.Type()
-	v.Bits[i] = bits
+	return 0
 }
 
 func (v *Values) addText(text string) (index uint64) {

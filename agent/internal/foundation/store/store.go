@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/blocklog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
@@ -29,9 +30,9 @@ type Options struct {
 	Log    *slog.Logger
 	// Guard decides which readings and outages date from a wrong clock. It may be nil.
 	Guard *clock.Guard
-	// OnReading, if set, is called with each reading that is about to be stored. It runs
-	// under the write lock, so it must be brief and must not call the store.
-	OnReading func(*sdk.Reading)
+	// OnProblem, if set, is called with each reading that has a problem and is about to be stored.
+	// It runs under the write lock, so it must be brief and must not call the store.
+	OnProblem func(*frame.Row)
 }
 
 // Store is the one writer of a data folder. Between Begin and Close it is safe for concurrent use.
@@ -54,7 +55,7 @@ func newStore(dir datadir.Dir, o Options) *Store {
 	outputs := outputdb.New(folder)
 	events := eventlog.NewWriter(folder)
 	blocks := blocklog.NewWriter(folder, events, outputs)
-	readings := readinglog.NewWriter(folder, outputs, readinglog.Options{Guard: o.Guard, OnReading: o.OnReading})
+	readings := readinglog.NewWriter(folder, outputs, readinglog.Options{Guard: o.Guard, OnProblem: o.OnProblem})
 
 	losses := &lossReporter{folder: folder, readings: readings, blocks: blocks, events: events}
 	losses.site.Store(&o.Site)

@@ -1,13 +1,14 @@
 package revise
 
 import (
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 const (
@@ -35,15 +36,16 @@ func (q *RecheckQueue) Load(s *store.Store) error {
 	})
 }
 
-// Observe queues the slot of a reading that has an unchecked value. It is meant for [store.Options.OnReading].
+// Observe queues the slot of a reading that has an unchecked value. It is meant for [store.Options.OnProblem].
 // It need not wake the rechecks, because the commit of the reading does.
-func (q *RecheckQueue) Observe(r *sdk.Reading) {
-	if r.Revision == 0 || !check.HasUnchecked(r) {
+func (q *RecheckQueue) Observe(r *frame.Row) {
+	if r.Revision == 0 || !slices.ContainsFunc(r.Problems, check.IsUnchecked) {
 		return
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.merge(ledger.Period{From: r.Slot, To: r.Slot.Add(r.Source.Interval)})
+	slot := time.Unix(0, r.Slot).UTC()
+	q.merge(ledger.Period{From: slot, To: slot.Add(r.Source.Interval)})
 }
 
 func (q *RecheckQueue) add(periods ...ledger.Period) {

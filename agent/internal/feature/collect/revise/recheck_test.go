@@ -72,7 +72,7 @@ func withAgent(t *testing.T, dir string, body func(*testAgent)) {
 			Limits:    store.Limits{Retention: time.Hour, MaxDisk: 1 << 30},
 			Clock:     clock.System{},
 			Log:       discardLog,
-			OnReading: rechecks.Observe,
+			OnProblem: rechecks.Observe,
 		})
 		must(t, err)
 		defer s.Close()

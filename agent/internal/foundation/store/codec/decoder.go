@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -109,24 +110,49 @@ func (d *Decoder) Text() string { return string(d.take(d.Length())) }
 
 // Value reads the next value of a column.
 func (d *Decoder) Value(c *Column) sdk.Value {
-	tag := int(d.take(1)[0])
+	t, bits := d.typeAndBits(c)
+	if t == sdk.String {
+		return sdk.StringValue(d.Text())
+	}
+	return frame.ValueOf(t, bits)
+}
+
+// ValueInto is [Decoder.Value] for a value that belongs at an index of a list.
+func (d *Decoder) ValueInto(c *Column, values *frame.Values, i int) {
+	t, bits := d.typeAndBits(c)
+	if t == sdk.String {
+		values.Set(i, sdk.StringValue(d.Text()))
+		return
+	}
+	values.Types[i] = t
+	values.Bits[i] = bits
+}
+
+// typeAndBits reads a value as a frame holds it. For a String, the text is yet to be read.
+func (d *Decoder) typeAndBits(c *Column) (sdk.Type, uint64) {
+	if d.Remaining() == 0 {
+		d.fail()
+		return 0, 0
+	}
+	tag := int(d.buf[d.offset])
+	d.offset++
 	switch {
 	case isDecimal(tag):
-		return sdk.FloatValue(decimal(d.Delta(&c.last), tag-tagDecimal))
+		return sdk.Float, math.Float64bits(decimal(d.Delta(&c.last), tag-tagDecimal))
 	case tag == tagFloat:
-		return sdk.FloatValue(d.Float())
+		return sdk.Float, math.Float64bits(d.Float())
 	case tag == tagInt:
-		return sdk.IntValue(d.Delta(&c.last))
+		return sdk.Int, uint64(d.Delta(&c.last))
 	case tag == tagUint:
-		return sdk.UintValue(uint64(d.Delta(&c.last)))
+		return sdk.Uint, uint64(d.Delta(&c.last))
 	case tag == tagFalse, tag == tagTrue:
-		return sdk.BoolValue(tag == tagTrue)
+		return sdk.Bool, uint64(tag - tagFalse)
 	case tag == tagString:
-		return sdk.StringValue(d.Text())
+		return sdk.String, 0
 	case tag != tagNone:
 		d.fail()
 	}
-	return sdk.Value{}
+	return 0, 0
 }
 
 // SkipValue reads past the next value of a column. It saves the division that a decimal would need.

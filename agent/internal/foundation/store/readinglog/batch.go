@@ -1,24 +1,14 @@
 package readinglog
 
 import (
-	"cmp"
 	"errors"
 	"math"
-	"slices"
-	"sync"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-const (
-	maxBatchRecords = 256
-	// maxBatchValues keeps a batch small when devices have very many points.
-	maxBatchValues = 1 << 15
-)
-
-// The kinds of batch. Their numbers are stored.
+// The kinds of batch. Their numbers are stored, and [batch.decode] reads each.
 const (
 	kindReadings = 1
 	kindOutages  = 2
@@ -26,8 +16,6 @@ const (
 )
 
 var errUnknownDevice = errors.New("it names a device that the segment does not have")
-
-var compressor = sync.OnceValue(codec.NewCompressor)
 
 // batch is one row of a segment: records of one kind, compressed together.
 type batch struct {
@@ -96,79 +84,4 @@ func (b *batch) include(source, firstSlot, lastSlot int64) {
 	b.lastSource = max(b.lastSource, source)
 	b.firstSlot = min(b.firstSlot, firstSlot)
 	b.lastSlot = max(b.lastSlot, lastSlot)
-}
-
-// pack makes batches of records: first the outages in their order, and then the
-// readings by slot and source. The batches have no sequence numbers or checksums yet.
-func pack(records []sdk.Record, indexOf func(*sdk.Source) int64) []batch {
-	var readings []numbered[*sdk.Reading]
-	var outages []numbered[*sdk.Outage]
-	maxPoints := 1
-	for _, record := range records {
-		source := indexOf(SourceOf(record))
-		switch r := record.(type) {
-		case *sdk.Reading:
-			readings = append(readings, numbered[*sdk.Reading]{source: source, record: r})
-			maxPoints = max(maxPoints, len(r.Values))
-		case *sdk.Outage:
-			outages = append(outages, numbered[*sdk.Outage]{source: source, record: r})
-		}
-	}
-	slices.SortStableFunc(readings, func(a, b numbered[*sdk.Reading]) int {
-		return cmp.Or(a.record.Slot.Compare(b.record.Slot), cmp.Compare(a.source, b.source))
-	})
-
-	var batches []batch
-	for chunk := range slices.Chunk(outages, maxBatchRecords) {
-		batches = append(batches, packOutages(chunk))
-	}
-	for chunk := range slices.Chunk(readings, min(maxBatchRecords, maxBatchValues/maxPoints+1)) {
-		batches = append(batches, packReadings(chunk))
-	}
-	return batches
-}
-
-func packOutages(outages []numbered[*sdk.Outage]) batch {
-	b := newBatch(kindOutages)
-	for _, o := range outages {
-		b.include(o.source, o.record.From.UnixNano(), o.record.To.UnixNano()-1)
-	}
-	b.data = compressor().EncodeAll(encodeOutages(outages), nil)
-	return b
-}
-
-func packReadings(readings []numbered[*sdk.Reading]) batch {
-	b := newBatch(kindReadings)
-	for _, r := range readings {
-		slot := r.record.Slot.UnixNano()
-		b.include(r.source, slot, slot)
-		b.revision = max(b.revision, int64(r.record.Revision))
-	}
-	b.data = compressor().EncodeAll(encodeReadings(readings), nil)
-	return b
-}
-
-// unpack returns the batch's records. wanted, unless it is nil, has an element for each source, and the readings of a
-// source whose element is false are left out. Outages are never left out.
-func (b *batch) unpack(sources []*sdk.Source, wanted []bool) ([]sdk.Record, error) {
-	if b.lastSource >= int64(len(sources)) {
-		return nil, errUnknownDevice
-	}
-	plain, err := codec.Decompress(b.data, nil)
-	if err != nil {
-		return nil, err
-	}
-
-	d := codec.NewDecoder(plain)
-	var records []sdk.Record
-	switch b.kind {
-	case kindReadings:
-		records = decodeReadings(d, int(b.count), sources, wanted)
-	case kindOutages:
-		records = decodeOutages(d, int(b.count), sources)
-	}
-	if d.Err() != nil || d.Remaining() > 0 {
-		return nil, codec.ErrMalformed
-	}
-	return records, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -73,6 +74,22 @@ func randomReading(random *rand.Rand, source *sdk.Source) *sdk.Reading {
 	return r
 }
 
+// encode returns the batches of a commit of records.
+func encode(records []sdk.Record, indexOf indexFunc) []batch {
+	f := frame.Of(records...)
+	q := queue{outages: f.Outages}
+	for i := range f.Rows {
+		q.rows = append(q.rows, rowRef{Row: &f.Rows[i], frame: f})
+	}
+	return q.encode(&batchEncoder{}, indexOf)
+}
+
+func unpack(b *batch, sources []*sdk.Source, wanted []bool) ([]sdk.Record, error) {
+	var f frame.Frame
+	err := b.decode(&f, sources, wanted)
+	return f.Records(), err
+}
+
 func TestBatchesGiveBackEveryBit(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 7))
 	sources := make([]*sdk.Source, 700)
@@ -84,11 +101,11 @@ func TestBatchesGiveBackEveryBit(t *testing.T) {
 	outage := &sdk.Outage{Source: sources[3], From: at(1), To: at(61), Quality: sdk.BadOutOfService, Reason: "down"}
 	want = append([]sdk.Record{outage}, want...)
 
-	batches := pack(want, func(s *sdk.Source) int64 { return int64(slices.Index(sources, s)) })
+	batches := encode(want, func(s *sdk.Source) int64 { return int64(slices.Index(sources, s)) })
 	var got []sdk.Record
 	for _, b := range batches {
 		b.setPosition(1, 0)
-		records, err := b.unpack(sources, nil)
+		records, err := unpack(&b, sources, nil)
 		must(t, err)
 		got = append(got, records...)
 		if !b.intact(1) || b.intact(2) {
@@ -112,7 +129,7 @@ func checkPartialUnpacking(t *testing.T, b *batch, sources []*sdk.Source, all []
 		for i := range wanted {
 			wanted[i] = random.IntN(oneIn) == 0
 		}
-		got, err := b.unpack(sources, wanted)
+		got, err := unpack(b, sources, wanted)
 		must(t, err)
 		isUnwanted := func(r sdk.Record) bool { return !wanted[slices.Index(sources, SourceOf(r))] }
 		want := slices.DeleteFunc(slices.Clone(all), isUnwanted)
@@ -127,12 +144,16 @@ func FuzzDecodingNeverPanics(f *testing.F) {
 	failed := &sdk.Reading{Source: sources[0], Slot: at(1), Revision: 1, Values: make([]sdk.Value, 1)}
 	failed.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout, Reason: "no answer"}}
 	good := &sdk.Reading{Source: sources[0], Slot: at(2), Revision: 1, Values: []sdk.Value{sdk.FloatValue(2)}}
-	f.Add(encodeReadings([]numbered[*sdk.Reading]{{record: failed}, {record: good}}))
+	seed := encode([]sdk.Record{failed, good}, func(*sdk.Source) int64 { return 0 })
+	plain, _ := codec.Decompress(seed[0].data, nil)
+	f.Add(plain)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		readings := decodeReadings(codec.NewDecoder(data), 2, sources, nil)
-		outages := decodeOutages(codec.NewDecoder(data), 2, sources)
-		if len(readings) != 2 || len(outages) != 2 {
-			t.Error("the count is not kept")
+		for _, kind := range []int64{kindReadings, kindOutages} {
+			b := &batch{kind: kind, count: 2, data: compressor().EncodeAll(data, nil)}
+			records, err := unpack(b, sources, nil)
+			if err == nil && len(records) != 2 || err != nil && len(records) != 0 {
+				t.Errorf("got %d records and the error %v", len(records), err)
+			}
 		}
 	})
 }

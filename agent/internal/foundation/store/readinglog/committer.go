@@ -28,6 +28,7 @@ type committer struct {
 
 	roll     []ledger.Enrollment // the roll that the next segment begins with
 	queue    queue
+	encoder  batchEncoder
 	segments *seglog.Writer
 	devices  *deviceTable // of the open segment
 
@@ -63,10 +64,8 @@ func (c *committer) loadLedger(db *sql.DB) error {
 	if err != nil {
 		return err
 	}
-	for _, record := range c.queue.records {
-		if err := l.Add(record); err != nil {
-			return err
-		}
+	if err := addToLedger(l, c.queue.frame()); err != nil {
+		return err
 	}
 	if c.segments.Segment() != nil { // The open segment's copy of the roll may be damaged, so use the one in memory.
 		l.SetRoll(c.roll)
@@ -115,7 +114,7 @@ func (c *committer) saveLedger() error {
 // commitQueue commits the queued records. On a full disk it frees space and retries. If the open segment is damaged, it
 // abandons that segment and retries in a new one.
 func (c *committer) commitQueue() error {
-	if len(c.queue.records) == 0 {
+	if c.queue.len() == 0 {
 		return nil
 	}
 	commit := func() error { return c.folder.WithRoom(c.commit) }
@@ -130,7 +129,7 @@ func (c *committer) commit() error {
 		return err
 	}
 
-	batches := pack(c.queue.records, c.devices.indexOf)
+	batches := c.queue.encode(&c.encoder, c.devices.indexOf)
 	var added catalog.Entry
 	err := c.segments.Segment().Write(func(tx *sql.Tx) (err error) {
 		if err := c.devices.insertUnwritten(tx, from.Segment); err != nil {
@@ -155,7 +154,7 @@ func (c *committer) commit() error {
 	c.segments.NoteCommit(added, bytes)
 
 	c.devices.written = len(c.devices.devices)
-	c.unsaved += len(c.queue.records)
+	c.unsaved += c.queue.len()
 	c.queue.clear()
 	return nil
 }

@@ -16,20 +16,27 @@ import (
 type deviceTable struct {
 	devices []ledger.Enrollment
 	byKey   map[ledger.Key][]int64
-	written int // how many of the devices the segment has
+	// byPointer spares the sources of the roll a search by their names.
+	byPointer map[*sdk.Source]int64
+	written   int // how many of the devices the segment has
 }
 
 func newDeviceTable(roll []ledger.Enrollment) *deviceTable {
 	t := &deviceTable{devices: slices.Clip(roll), byKey: make(map[ledger.Key][]int64, len(roll)), written: len(roll)}
+	t.byPointer = make(map[*sdk.Source]int64, len(roll))
 	for i, e := range roll {
 		key := ledger.KeyOf(e.Source)
 		t.byKey[key] = append(t.byKey[key], int64(i))
+		t.byPointer[e.Source] = t.indexOf(e.Source)
 	}
 	return t
 }
 
 // indexOf returns a source's number, and adds the source if it is new.
 func (t *deviceTable) indexOf(source *sdk.Source) int64 {
+	if index, ok := t.byPointer[source]; ok {
+		return index
+	}
 	key := ledger.KeyOf(source)
 	for _, index := range t.byKey[key] {
 		known := t.devices[index].Source

@@ -91,7 +91,7 @@ func (w *Writer) applyRoll() error {
 // dropFinishedDevices takes off the roll the retired devices whose last slots now have records.
 func (w *Writer) dropFinishedDevices() {
 	c := &w.committer
-	if len(c.queue.records) > 0 || !slices.ContainsFunc(c.roll, hasPendingSlots) {
+	if c.queue.len() > 0 || !slices.ContainsFunc(c.roll, hasPendingSlots) {
 		return
 	}
 	// If the ledger cannot be read, the device stays listed until the next rotation.

@@ -3,6 +3,7 @@ package readinglog
 import (
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -27,33 +28,30 @@ type PageWriter struct {
 	// Records counts the records that were added, and Bytes is the size of those that are packed by now.
 	Records, Bytes int
 
-	batches []PageBatch
+	encoder batchEncoder
 	roll    []ledger.Enrollment
 	indexOf map[*sdk.Source]int64
-	// The next batch is in one of these two.
-	readings []numbered[*sdk.Reading]
-	outages  []numbered[*sdk.Outage]
-	values   int
+	// next is the next batch, which has only outages or only rows. nextBytes is the size of its values.
+	next      frame.Frame
+	nextBytes int
 }
 
 // Add appends a reading or an outage.
 func (w *PageWriter) Add(record sdk.Record) {
-	source := w.index(SourceOf(record))
 	switch r := record.(type) {
 	case *sdk.Reading:
-		if len(w.outages) > 0 {
+		if len(w.next.Outages) > 0 {
 			w.flush()
 		}
-		w.readings = append(w.readings, numbered[*sdk.Reading]{source: source, record: r})
-		w.values += len(r.Values)
+		w.nextBytes += w.next.ValueBytes(w.next.AddReading(r))
 	case *sdk.Outage:
-		if len(w.readings) > 0 {
+		if len(w.next.Rows) > 0 {
 			w.flush()
 		}
-		w.outages = append(w.outages, numbered[*sdk.Outage]{source: source, record: r})
+		w.next.Outages = append(w.next.Outages, r)
 	}
 	w.Records++
-	if len(w.readings)+len(w.outages) == maxBatchRecords || w.values >= maxBatchValues {
+	if isBatchFull(w.next.Len(), w.nextBytes) {
 		w.flush()
 	}
 }
@@ -72,27 +70,28 @@ func (w *PageWriter) index(source *sdk.Source) int64 {
 }
 
 func (w *PageWriter) flush() {
-	var packed batch
-	switch {
-	case len(w.readings) > 0:
-		packed = packReadings(w.readings)
-	case len(w.outages) > 0:
-		packed = packOutages(w.outages)
-	default:
-		return
+	w.encoder.addOutages(w.next.Outages, w.index)
+	if len(w.next.Rows) > 0 {
+		rows := make([]rowRef, len(w.next.Rows))
+		for i := range rows {
+			row := &w.next.Rows[i]
+			rows[i] = rowRef{Row: row, frame: &w.next, source: w.index(row.Source)}
+		}
+		w.encoder.addBatchOfRows(rows)
 	}
-	w.batches = append(w.batches, PageBatch{Kind: packed.kind, Count: packed.count, Data: packed.data})
-	w.Bytes += len(packed.data)
-	w.readings = w.readings[:0]
-	w.outages = w.outages[:0]
-	w.values = 0
+	w.Bytes = len(w.encoder.compressed)
+	w.next.Reset()
+	w.nextBytes = 0
 }
 
 // Finish returns the page, and leaves the writer empty.
 func (w *PageWriter) Finish() (Page, error) {
 	w.flush()
 	roll, err := encodeRoll(w.roll)
-	page := Page{Roll: roll, Batches: w.batches}
+	page := Page{Roll: roll}
+	for _, b := range w.encoder.batches {
+		page.Batches = append(page.Batches, PageBatch{Kind: b.kind, Count: b.count, Data: b.data})
+	}
 	*w = PageWriter{}
 	return page, err
 }
@@ -114,19 +113,17 @@ func (p Page) Each(yield func(sdk.Record) error) error {
 		sources[i] = enrolled.Source
 	}
 
+	var f frame.Frame
 	for _, sent := range p.Batches {
 		if sent.Count < 1 || sent.Count > maxBatchRecords {
 			return codec.ErrMalformed
 		}
 		packed := batch{kind: sent.Kind, count: sent.Count, data: sent.Data}
-		records, err := packed.unpack(sources, nil)
-		if err != nil {
+		if err := packed.decode(&f, sources, nil); err != nil {
 			return err
 		}
-		for _, record := range records {
-			if err := yield(record); err != nil {
-				return err
-			}
+		if err := eachRecord(yield)(&f); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -7,12 +7,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// batchesPerGroup is how many batches a query reads before it hands them to a goroutine to unpack.
+// batchesPerGroup is how many batches a query reads before it hands them to a goroutine to decode.
 const batchesPerGroup = 8
 
 // Query selects records.
@@ -23,13 +24,43 @@ type Query struct {
 
 func anySource(*sdk.Source) bool { return true }
 
-func (q Query) selects(record sdk.Record) bool {
-	from := startOf(record)
-	to := from.Add(time.Nanosecond)
-	if outage, ok := record.(*sdk.Outage); ok {
-		to = outage.To
+// QueryFrames yields the readings in the period and the outages that reach into it, a batch at a time, in the order of
+// the batches' first slots. It is [Reader.Query] without the sorting: the rows of one frame can be later than those of
+// the next, and a slot comes at each of its revisions, of which the highest counts. Rows of revision 0 occupy no slot.
+//
+// A frame is valid only during the call, and can have values that belong to none of its rows.
+func (r *Reader) QueryFrames(q Query, yield func(*frame.Frame) error) error {
+	hits, err := r.plan(q, nil)
+	if err != nil {
+		return err
 	}
-	return to.After(q.From) && from.Before(q.To) && q.Source(SourceOf(record))
+	err = r.eachHit(q, hits, func(_ int, f *frame.Frame) error {
+		if f.Len() == 0 {
+			return nil
+		}
+		return yield(f)
+	})
+	if err != nil {
+		return err
+	}
+	return r.files.Damage.Err()
+}
+
+// keepSelected removes from a hit's frame what a query does not select.
+func (r *Reader) keepSelected(q Query, h hit, f *frame.Frame) {
+	// The rows of other sources were not decoded.
+	f.Rows = slices.DeleteFunc(f.Rows, func(row frame.Row) bool {
+		slot := time.Unix(0, row.Slot)
+		return slot.Before(q.From) || !slot.Before(q.To)
+	})
+
+	kept := f.Outages[:0]
+	for i, o := range f.Outages { // A batch of outages is decoded in full, so the index gives the position.
+		if o.To.After(q.From) && o.From.Before(q.To) && q.Source(o.Source) && !r.skips(h.at.Add(i)) {
+			kept = append(kept, o)
+		}
+	}
+	f.Outages = kept
 }
 
 // Query yields the readings in the period, each at its latest revision, and the
@@ -75,13 +106,8 @@ func (r *Reader) yieldHits(q Query, hits []hit, yield func(sdk.Record) error) er
 	// read, and can be yielded. That keeps memory use flat over any period.
 	var waiting []sdk.Record
 	leftOver := 0
-	return r.eachHit(hits, func(i int, records []sdk.Record) (err error) {
-		for offset, record := range records {
-			// Only outages are ever skipped. A batch of outages is unpacked in full, so the offset gives the position.
-			if q.selects(record) && !r.skips(hits[i].at.Add(offset), record) {
-				waiting = append(waiting, record)
-			}
-		}
+	return r.eachHit(q, hits, func(i int, f *frame.Frame) (err error) {
+		waiting = append(waiting, f.Records()...)
 		if i+1 == len(hits) {
 			_, err = yieldBefore(waiting, math.MaxInt64, yield)
 			return err
@@ -200,33 +226,47 @@ func newHits(segment int64, starts []batchStart, wanted []bool) []hit {
 	return hits
 }
 
-// hitGroup is a few batches that another goroutine unpacks.
+// hitGroup is a few batches that another goroutine decodes.
 type hitGroup struct {
-	hits    []hit
-	records [batchesPerGroup][]sdk.Record
-	ok      [batchesPerGroup]bool
-	done    sync.WaitGroup
+	hits   []hit
+	frames [batchesPerGroup]frame.Frame
+	ok     [batchesPerGroup]bool
+	done   sync.WaitGroup
 }
 
-// eachHit yields the records of each hit in order. Unpacking takes as long as reading, so it runs beside it.
-func (r *Reader) eachHit(hits []hit, yield func(i int, records []sdk.Record) error) error {
-	next := r.startGroup(hits)
-	defer func() { next.done.Wait() }()
+// hitGroups keeps the groups' frames from one query to the next.
+var hitGroups = sync.Pool{New: func() any { return &hitGroup{} }}
+
+func (g *hitGroup) release() {
+	g.done.Wait()
+	g.hits = nil
+	hitGroups.Put(g)
+}
+
+// eachHit yields what a query selects of each hit, in order. Decoding takes as long as reading, so it runs beside it.
+func (r *Reader) eachHit(q Query, hits []hit, yield func(i int, f *frame.Frame) error) error {
+	group := hitGroups.Get().(*hitGroup)
+	defer group.release()
+	next := hitGroups.Get().(*hitGroup)
+	defer next.release()
+
+	r.startGroup(next, hits)
 	for first := 0; first < len(hits); first += batchesPerGroup {
-		group := next
-		next = r.startGroup(hits[first+len(group.hits):])
+		finished := group
+		group = next
+		next = finished
+		r.startGroup(next, hits[first+len(group.hits):])
 		group.done.Wait()
 
 		for i, h := range group.hits {
-			records := group.records[i]
+			f := &group.frames[i]
 			if !group.ok[i] { // Read it again with readBatch, which repairs or reports damage.
-				var err error
-				records, _, err = r.readBatch(h.at, h.wanted)
-				if err != nil {
+				if _, err := r.readBatch(h.at, h.wanted, f); err != nil {
 					return err
 				}
 			}
-			if err := yield(first+i, records); err != nil {
+			r.keepSelected(q, h, f)
+			if err := yield(first+i, f); err != nil {
 				return err
 			}
 		}
@@ -234,9 +274,10 @@ func (r *Reader) eachHit(hits []hit, yield func(i int, records []sdk.Record) err
 	return nil
 }
 
-// startGroup reads the first few hits, up to any that fails, and starts to unpack them.
-func (r *Reader) startGroup(hits []hit) *hitGroup {
-	group := &hitGroup{hits: hits[:min(len(hits), batchesPerGroup)]}
+// startGroup reads the first few hits, up to any that fails, and starts to decode them.
+func (r *Reader) startGroup(group *hitGroup, hits []hit) {
+	group.hits = hits[:min(len(hits), batchesPerGroup)]
+	clear(group.ok[:])
 	var batches []packedBatch
 	for i, h := range group.hits {
 		_, err := r.readPacked(h.at, h.wanted, func(p packedBatch) error {
@@ -249,10 +290,7 @@ func (r *Reader) startGroup(hits []hit) *hitGroup {
 	}
 	group.done.Go(func() {
 		for i, packed := range batches {
-			records, err := packed.unpack()
-			group.records[i] = records
-			group.ok[i] = err == nil
+			group.ok[i] = packed.decode(&group.frames[i]) == nil
 		}
 	})
-	return group
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -13,26 +14,69 @@ import (
 
 // queue holds the records that are in the ledger but not yet on disk. They wait here for as long as commits fail.
 type queue struct {
-	records []sdk.Record
+	outages []*sdk.Outage
 	// filters has an entry for each queued outage that some outputs skip.
 	filters map[*sdk.Outage]catalog.OutageFilter
+
+	// rows point into the caller's frame, so that a commit which succeeds at once copies nothing.
+	// The first kept of them are copies, which take keptBytes.
+	rows            []rowRef
+	kept, keptBytes int
+	// sorted is the buffer in which a commit puts the rows in order.
+	sorted []rowRef
 }
 
-// add enters a record in the ledger, replacing whatever the ledger had for its slots, and queues the record.
-func (q *queue) add(l *ledger.Ledger, record sdk.Record) error {
-	if err := l.Add(record); err != nil {
+func (q *queue) len() int { return len(q.outages) + len(q.rows) }
+
+// addRow enters a reading in the ledger, replacing whatever the ledger had for its slot, and queues it.
+func (q *queue) addRow(l *ledger.Ledger, f *frame.Frame, row *frame.Row) error {
+	if err := l.AddRow(row); err != nil {
 		return err
 	}
-	q.records = append(q.records, record)
+	q.rows = append(q.rows, rowRef{Row: row, frame: f})
 	return nil
 }
 
-// addOutages is add for outages that some outputs may have to skip.
+// keepCopies copies the queued rows out of the callers' frames, which are about to be reused.
+func (q *queue) keepCopies() {
+	borrowed := q.rows[q.kept:]
+	kept := &frame.Frame{}
+	for _, row := range borrowed {
+		kept.AddClone(row.frame, row.Row)
+	}
+	for i := range borrowed {
+		borrowed[i] = rowRef{Row: &kept.Rows[i], frame: kept}
+	}
+	q.kept = len(q.rows)
+	q.keptBytes += kept.Bytes()
+}
+
+// frame returns a copy of the queued records.
+func (q *queue) frame() *frame.Frame {
+	f := &frame.Frame{Outages: slices.Clone(q.outages)}
+	for _, row := range q.rows {
+		f.AddFrom(row.frame, row.Row)
+	}
+	return f
+}
+
+// encode makes the batches of a commit: first the outages in their order, and then the readings by slot and source.
+func (q *queue) encode(e *batchEncoder, indexOf indexFunc) []batch {
+	e.reset()
+	e.addOutages(q.outages, indexOf)
+	q.sorted = append(q.sorted[:0], q.rows...)
+	e.addRowsBySlot(q.sorted, indexOf)
+	clear(q.sorted)
+	return e.batches
+}
+
+// addOutages is addRow for outages, which some outputs may have to skip.
 func (q *queue) addOutages(l *ledger.Ledger, outages []*sdk.Outage, filter catalog.OutageFilter) error {
 	for _, outage := range outages {
-		if err := q.add(l, outage); err != nil {
+		if err := l.Add(outage); err != nil {
 			return err
 		}
+		q.outages = append(q.outages, outage)
 		if !filter.Equal(catalog.OutageFilter{}) {
 			q.filters[outage] = filter
 		}
@@ -84,14 +128,8 @@ func splitOutages(outages []*sdk.Outage, edge time.Time) (earlier, later []*sdk.
 // filteredRanges returns the positions and filters of the queued outages, for a commit that begins at from.
 func (q *queue) filteredRanges(from catalog.Position) []catalog.FilteredRange {
 	var filteredRanges []catalog.FilteredRange
-	next := from
-	for _, record := range q.records {
-		outage, ok := record.(*sdk.Outage)
-		if !ok {
-			continue // pack puts the outages first, and keeps their order.
-		}
-		at := next
-		next = next.Add(1)
+	for i, outage := range q.outages {
+		at := from.Add(i) // A commit puts the outages first, and keeps their order.
 		filter, ok := q.filters[outage]
 		if !ok {
 			continue
@@ -108,6 +146,10 @@ func (q *queue) filteredRanges(from catalog.Position) []catalog.FilteredRange {
 }
 
 func (q *queue) clear() {
-	q.records = nil
+	q.outages = nil
+	clear(q.rows)
+	q.rows = q.rows[:0]
+	q.kept = 0
+	q.keptBytes = 0
 	clear(q.filters)
 }

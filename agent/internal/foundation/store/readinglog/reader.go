@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -23,6 +24,8 @@ type Reader struct {
 	// lastSources holds the sources of the roll that was read last.
 	lastSources []*sdk.Source
 	indexes     segmentIndexes
+	// scratch is the frame from which Next makes records.
+	scratch frame.Frame
 }
 
 // NewReader returns a reader that shares its connections and its list of damage with files.
@@ -111,60 +114,65 @@ func (r *Reader) LastRoll() ([]*sdk.Source, error) {
 	return sources, err
 }
 
-// Next returns a few records at or after from, and the position of the first.
-// With no records, that position is the end of the series.
-func (r *Reader) Next(from catalog.Position) (catalog.Position, []sdk.Record, error) {
-	walk := seglog.Walk[sdk.Record]{Reader: r.files, Series: catalog.Readings, Read: r.recordsAt}
-	return walk.Next(from)
+// NextFrame replaces a frame's records with a few at or after from, and returns the position of the first. They are
+// either all outages or all readings. If the frame is then empty, that position is the end of the series.
+func (r *Reader) NextFrame(from catalog.Position, into *frame.Frame) (catalog.Position, error) {
+	return r.nextFrame(from, into, nil)
+}
+
+// nextFrame calls onSegment, unless that is nil, on entering each later segment.
+func (r *Reader) nextFrame(from catalog.Position, into *frame.Frame, onSegment func(id int64)) (catalog.Position, error) {
+	read := func(at catalog.Position) ([]*frame.Frame, int64, error) {
+		next, err := r.readBatch(at, nil, into)
+		if r.output != "" && len(into.Outages) > 0 {
+			next = r.dropSkipped(at, into)
+		}
+		if into.Len() == 0 {
+			return nil, next, err
+		}
+		return []*frame.Frame{into}, next, err
+	}
+	walk := seglog.Walk[*frame.Frame]{Reader: r.files, Series: catalog.Readings, Read: read, OnSegment: onSegment}
+	at, _, err := walk.Next(from)
+	return at, err
 }
 
 // each yields the records from a position on, and returns the end of the series. If onSegment is not nil, it is called
 // on entering each later segment.
 func (r *Reader) each(
-	from catalog.Position, onSegment func(id int64), yield func(sdk.Record) error,
+	from catalog.Position, onSegment func(id int64), yield func(*frame.Frame) error,
 ) (catalog.Position, error) {
-	walk := seglog.Walk[sdk.Record]{Reader: r.files, Series: catalog.Readings, Read: r.recordsAt, OnSegment: onSegment}
+	var f frame.Frame
 	for {
-		first, records, err := walk.Next(from)
-		if len(records) == 0 {
+		first, err := r.nextFrame(from, &f, onSegment)
+		if f.Len() == 0 {
 			return first, err
 		}
-		for _, record := range records {
-			if err := yield(record); err != nil {
-				return first, err
-			}
+		from = first.Add(f.Len())
+		if err := yield(&f); err != nil {
+			return first, err
 		}
-		from = first.Add(len(records))
 	}
 }
 
-// recordsAt returns the records from a position to the end of its batch, and the sequence number to continue from. It
-// stops before an outage that the reader's output skips. If such outages come first, it returns no records and the
-// sequence number after them.
-func (r *Reader) recordsAt(from catalog.Position) ([]sdk.Record, int64, error) {
-	records, next, err := r.readBatch(from, nil)
+// dropSkipped ends a frame of outages before the first that the reader's output skips, and returns the sequence number
+// to continue from. If such outages come first, it leaves the frame empty, and that number is the one after them.
+func (r *Reader) dropSkipped(from catalog.Position, f *frame.Frame) (next int64) {
+	skipsFirst := r.skips(from)
+	alike := 1
+	for alike < len(f.Outages) && r.skips(from.Add(alike)) == skipsFirst {
+		alike++
+	}
+	f.Outages = f.Outages[:alike]
+	if skipsFirst {
+		f.Reset()
+	}
+	return from.Add(alike).Sequence
+}
+
+// skips reports whether the outage at a position must not be sent to the reader's output.
+func (r *Reader) skips(at catalog.Position) bool {
 	if r.output == "" {
-		return records, next, err
-	}
-
-	skipped := 0
-	for skipped < len(records) && r.skips(from.Add(skipped), records[skipped]) {
-		skipped++
-	}
-	if skipped > 0 {
-		return nil, from.Add(skipped).Sequence, err
-	}
-	for i, record := range records {
-		if r.skips(from.Add(i), record) {
-			return records[:i], from.Add(i).Sequence, err
-		}
-	}
-	return records, next, err
-}
-
-// skips reports whether a record is an outage that must not be sent to the reader's output.
-func (r *Reader) skips(at catalog.Position, record sdk.Record) bool {
-	if r.output == "" || record.Kind() != sdk.KindOutage {
 		return false
 	}
 	skips := false
@@ -181,19 +189,16 @@ func filterAt(folder *seglog.Folder, at catalog.Position, record sdk.Record) cat
 	return filter
 }
 
-// readBatch returns the records from a position to the end of its batch, and the sequence number after them. wanted,
-// unless it is nil, says for each source of the segment whether to decode its readings. In that case from must be the
-// first position of a batch, since records cannot be skipped by count once some are left out.
-func (r *Reader) readBatch(from catalog.Position, wanted []bool) (records []sdk.Record, next int64, err error) {
-	// Unpack inside the read, so that a batch which does not decode is handled as damage to the segment.
-	next, err = r.readPacked(from, wanted, func(p packedBatch) (err error) {
-		records, err = p.unpack()
-		return err
-	})
-	return records, next, err
+// readBatch replaces a frame's records with those from a position to the end of its batch, and returns the sequence
+// number after them. wanted, unless it is nil, says for each source of the segment whether to decode its readings. In
+// that case from must be the first position of a batch, since records cannot be skipped by count once some are left out.
+func (r *Reader) readBatch(from catalog.Position, wanted []bool, into *frame.Frame) (next int64, err error) {
+	into.Reset()
+	// Decode inside the read, so that a batch which does not decode is handled as damage to the segment.
+	return r.readPacked(from, wanted, func(p packedBatch) error { return p.decode(into) })
 }
 
-// packedBatch is a batch that has been read and checked. It needs nothing more of the reader, so any goroutine may unpack it.
+// packedBatch is a batch that has been read and checked. It needs nothing more of the reader, so any goroutine may decode it.
 type packedBatch struct {
 	batch   *batch
 	sources []*sdk.Source
@@ -201,12 +206,14 @@ type packedBatch struct {
 	skip    int64 // how many records to drop from the start of the batch
 }
 
-func (p packedBatch) unpack() ([]sdk.Record, error) {
-	records, err := p.batch.unpack(p.sources, p.wanted)
-	return records[min(int64(len(records)), p.skip):], err
+func (p packedBatch) decode(into *frame.Frame) error {
+	err := p.batch.decode(into, p.sources, p.wanted)
+	into.Outages = slices.Delete(into.Outages, 0, min(len(into.Outages), int(p.skip)))
+	into.Rows = slices.Delete(into.Rows, 0, min(len(into.Rows), int(p.skip)))
+	return err
 }
 
-// readPacked is readBatch without the unpacking: it passes the packed batch to use. It does not call use if there are
+// readPacked is readBatch without the decoding: it passes the packed batch to use. It does not call use if there are
 // no records at that position.
 func (r *Reader) readPacked(from catalog.Position, wanted []bool, use func(packedBatch) error) (next int64, err error) {
 	err = r.readSegment(from.Segment, func(s *segmentReader, want catalog.Entry) error {
@@ -300,6 +307,20 @@ func (r *Reader) loadLedger(db *sql.DB) (l *ledger.Ledger, saved, end catalog.Po
 			l.SetRoll(roll)
 		}
 	}
-	end, err = r.each(saved, setRoll, l.Add)
+	end, err = r.each(saved, setRoll, func(f *frame.Frame) error { return addToLedger(l, f) })
 	return l, saved, end, err
+}
+
+func addToLedger(l *ledger.Ledger, f *frame.Frame) error {
+	for _, outage := range f.Outages {
+		if err := l.Add(outage); err != nil {
+			return err
+		}
+	}
+	for i := range f.Rows {
+		if err := l.AddRow(&f.Rows[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }

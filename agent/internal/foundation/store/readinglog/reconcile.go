@@ -48,13 +48,11 @@ func (w *Writer) reconcileSpan(ctx context.Context, loss catalog.LossEntry, span
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	queue := &w.committer.queue
-	if _, err := reader.each(ends[catalog.Readings], nil, s.add); err != nil {
+	if _, err := reader.each(ends[catalog.Readings], nil, eachRecord(s.add)); err != nil {
 		return err
 	}
-	for _, record := range queue.records {
-		if err := s.add(record); err != nil {
-			return err
-		}
+	if err := eachRecord(s.add)(queue.frame()); err != nil {
+		return err
 	}
 	return w.committer.withLedger(func(l *ledger.Ledger) error {
 		return s.enqueueOutages(l, queue, takenOfLoss(loss, files), loss.Due, w.folder.Clock.Now())

@@ -1,8 +1,8 @@
 // Package readinglog keeps readings and outages, as compressed batches in the segments of a
 // [seglog] log. It keeps the ledger in step with them, and turns readings that are lost into outages.
 //
-// To follow a reading onto the disk, start with [Writer.Append]. To follow it back, start with
-// [Reader.Next] or [Reader.Query]. docs/store.md describes the tables.
+// To follow a reading onto the disk, start with [Writer.AppendFrame]. To follow it back, start with
+// [Reader.NextFrame] or [Reader.QueryFrames]. docs/store.md describes the tables.
 package readinglog
 
 import (

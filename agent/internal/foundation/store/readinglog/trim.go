@@ -3,6 +3,7 @@ package readinglog
 import (
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/outputdb"
@@ -96,15 +97,16 @@ func (t backlogTrim) readBacklog(r *Reader, e catalog.Entry) (*lostBacklog, erro
 
 	deliveries := make([]delivery, len(outputs))
 	from := catalog.Position{Segment: e.ID}
+	var f frame.Frame
 	for from.Sequence < e.Count {
-		records, next, err := r.recordsAt(from)
+		next, err := r.readBatch(from, nil, &f)
 		if err != nil {
 			return nil, err
 		}
 		if next <= from.Sequence {
 			break
 		}
-		for offset, record := range records {
+		for offset, record := range f.Records() {
 			at := from.Add(offset)
 			filter := filterAt(t.committer.folder, at, record)
 			for i, output := range outputs {

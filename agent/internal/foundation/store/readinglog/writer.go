@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/outputdb"
@@ -31,8 +32,8 @@ var ErrRecordsLeft = errors.New(
 type Options struct {
 	// Guard decides which readings and outages date from a wrong clock. It may be nil.
 	Guard *clock.Guard
-	// OnReading, if set, is called under the write lock with each reading that is about to be stored.
-	OnReading func(*sdk.Reading)
+	// OnProblem, if set, is called under the write lock with each reading that has a problem and is about to be stored.
+	OnProblem func(*frame.Row)
 }
 
 // Writer stores readings and outages. Between Begin and Close it is safe for concurrent use.
@@ -54,7 +55,7 @@ func NewWriter(folder *seglog.Folder, outputs *outputdb.DB, options Options) *Wr
 	w := &Writer{
 		folder:   folder,
 		outputs:  outputs,
-		admitter: admitter{guard: cmp.Or(options.Guard, &clock.Guard{}), onReading: options.OnReading},
+		admitter: admitter{guard: cmp.Or(options.Guard, &clock.Guard{}), onProblem: options.OnProblem},
 		committer: committer{
 			folder:     folder,
 			outputs:    outputs,
@@ -75,20 +76,31 @@ func (w *Writer) LoadLedger() (catalog.Position, error) {
 	return w.committer.saved, err
 }
 
-// Append stores records and returns when they are synced. After an error the
-// writer still holds them, and [Writer.Flush] tries again.
-func (w *Writer) Append(records []sdk.Record) error {
+// AppendFrame stores a frame's records and returns when they are synced. It changes the rows in place to what it
+// stores, such as one that a wrong clock has made suspect. The caller may then reuse the frame.
+//
+// After an error the writer holds a copy of the records. The caller must call [Writer.Flush] until
+// that succeeds before it appends another frame, which is what bounds the writer's memory.
+func (w *Writer) AppendFrame(f *frame.Frame) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	return w.store(f)
+}
 
+// store commits what the writer still holds, and then the frames. The caller holds the write lock.
+func (w *Writer) store(frames ...*frame.Frame) error {
 	var lost catalog.LostRevisions
 	w.folder.Catalog.With(func(c *catalog.Contents) { lost = c.LostRevisions })
-	raiseRevisions(records, lost)
-	w.admitter.waiting = append(w.admitter.waiting, records...)
+	for _, f := range frames {
+		raiseRevisions(f.Rows, lost)
+		w.admitter.add(f)
+	}
 
 	err := w.admitAndCommit()
 	w.folder.Catalog.NoteWrite(catalog.Readings, err)
 	if err != nil {
+		w.admitter.keepCopies()
+		w.committer.queue.keepCopies()
 		return err
 	}
 	w.maintain()
@@ -242,7 +254,7 @@ func (w *Writer) PrepareTakeOver(from, to string) error {
 func (w *Writer) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.admitter.waiting) > 0 || len(w.committer.queue.records) > 0 {
+	if len(w.admitter.waiting) > 0 || w.committer.queue.len() > 0 {
 		return ErrRecordsLeft
 	}
 	err := w.committer.saveLedger()
