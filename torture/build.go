@@ -40,13 +40,16 @@ var bugs = map[string]bug{
 	// One Good reading in fifty gets the values of its device's poll before.
 	"wrong-slot": {
 		file:     "agent/internal/feature/collect/poll/polls.go",
-		at:       "d.flagRepeat(reading)",
+		at:       "d.flagRepeat(f, row)",
 		declares: "var planted int\n",
 		code: `
-		if last := d.measured; len(reading.Problems) == 0 {
-			d.measured = append([]sdk.Value(nil), reading.Values...)
+		if last := d.measured; len(row.Problems) == 0 {
+			d.measured = &frame.Values{}
+			d.measured.AppendRange(&f.Values, row.Start, row.End)
 			if planted++; planted%50 == 0 && last != nil {
-				reading.Values = last
+				for point := range row.Points() {
+					f.Values.Set(row.Start+point, last.At(point))
+				}
 			}
 		}
 		`,
@@ -54,14 +57,16 @@ var bugs = map[string]bug{
 	// One in fifty gets those of the device of its input that answered before it, in the same slot.
 	"wrong-device": {
 		file:     "agent/internal/feature/collect/poll/polls.go",
-		at:       "d.flagRepeat(reading)",
-		declares: "var planted int\nvar other sdk.Reading\n",
+		at:       "d.flagRepeat(f, row)",
+		declares: "var planted int\nvar other = &sdk.Reading{}\n",
 		code: `
-		if len(reading.Problems) == 0 {
+		if len(row.Problems) == 0 {
 			if planted++; planted%50 == 0 && other.Slot.Equal(j.slot) && other.Source.Input == d.Source.Input {
-				reading.Values = other.Values
+				for point, value := range other.Values[:min(len(other.Values), row.Points())] {
+					f.Values.Set(row.Start+point, value)
+				}
 			}
-			other = sdk.Reading{Source: d.Source, Slot: j.slot, Values: append([]sdk.Value(nil), reading.Values...)}
+			other = f.Reading(row)
 		}
 		`,
 	},

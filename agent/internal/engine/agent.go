@@ -15,7 +15,9 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/commit"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/credentials"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -27,6 +29,10 @@ const (
 	flushTimeout = 10 * time.Second
 	// offlineFlushTimeout is how long a command waits for the outputs to take what it has stored.
 	offlineFlushTimeout = 5 * time.Minute
+	// maxQueuedBytes is how much can wait for the processors and the disk: five seconds of a million values a second,
+	// or two minutes of 2,000 devices with ten points. Beyond it polling stops, and the slots that go by become an
+	// outage.
+	maxQueuedBytes = 48 << 20
 )
 
 // Agent holds a data folder. It stores records, keeps the summaries, feeds the
@@ -107,7 +113,7 @@ func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 	a.followers = newStage(context.Background())
 	a.summarizing = newStage(a.followers.ctx)
 	a.diskDeadline, a.expireDiskDeadline = context.WithCancel(context.Background())
-	a.Devices.queue = a.Devices.chain.NewQueue(a.storePolled, e.Log)
+	a.Devices.queue = commit.NewFrameQueue(maxQueuedBytes, a.storePolled, e.Log)
 	a.Reviser = &revise.Reviser{
 		Store:           st,
 		Clock:           e.Clock,
@@ -119,11 +125,12 @@ func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 	return a, nil
 }
 
-// storePolled stores the poller's records and passes them to the alerts. Values for past slots are stored by the
-// Reviser instead, and so raise no alert.
-func (a *Agent) storePolled(records []sdk.Record) error {
-	err := a.Store.Readings.Append(records)
-	a.Alerts.Observe(records)
+// storePolled checks the poller's records, stores them and passes them to the alerts. Values for past slots are stored
+// by the Reviser instead, and so raise no alert.
+func (a *Agent) storePolled(records *frame.Frame) error {
+	a.Devices.chain.CheckFrame(records, true)
+	err := a.Store.Readings.Append(records.Records())
+	a.Alerts.Observe(records.Records())
 	return err
 }
 
@@ -160,7 +167,7 @@ func (a *Agent) startFollowers() {
 }
 
 // startPolling starts the poller, and the queue that takes its records through the processors to the store.
-func (a *Agent) startPolling(polled []poll.Device, emit func([]sdk.Record)) {
+func (a *Agent) startPolling(polled []poll.Device, emit func(*frame.Frame)) {
 	poller := a.Devices.newPoller(polled, emit)
 	pollerDone := make(chan struct{})
 	a.writers.start(func(ctx context.Context) {

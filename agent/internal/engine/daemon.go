@@ -12,9 +12,9 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Daemon is an [Agent] that collects. It polls at every slot, records streams,
@@ -79,7 +79,10 @@ func (e *Engine) Start(st *store.Store, consoleURL string) (*Daemon, error) {
 	a.followers.start(func(ctx context.Context) { a.Alerts.Run(ctx, e.HealthInterval, d.health) })
 	a.startFollowers()
 	a.Devices.chain.Prefetch(p.Sources(), a.Clock.Now())
-	a.startPolling(polled, func(records []sdk.Record) { a.Devices.queue.Add(d.Owner.Filter(records)) })
+	a.startPolling(polled, func(records *frame.Frame) {
+		d.Owner.Filter(records)
+		a.Devices.queue.Add(records)
+	})
 
 	firstSlots := make(map[int]time.Time, len(polled))
 	for _, device := range polled {

@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/remote"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/commit"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -37,10 +38,10 @@ type Devices struct {
 	gate poll.Gate
 	// chain is the processors, and queue takes the poller's records through them to the store.
 	chain *check.Chain
-	queue *commit.Queue[sdk.Record]
+	queue *commit.Queue[*frame.Frame]
 
 	concurrency int
-	answers     chan []host.PollAnswer
+	answers     chan *host.Answers
 	clock       clock.Clock
 	log         *slog.Logger
 }
@@ -59,7 +60,7 @@ func (e *Engine) newDevices() *Devices {
 }
 
 // newPoller makes the poller. It is called once, before any other method.
-func (d *Devices) newPoller(polled []poll.Device, emit func([]sdk.Record)) *poll.Poller {
+func (d *Devices) newPoller(polled []poll.Device, emit func(*frame.Frame)) *poll.Poller {
 	d.poller = poll.New(polled, poll.Options{
 		Clock:       d.clock,
 		Concurrency: d.concurrency,

@@ -26,8 +26,9 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// answersQueued is how many messages with answers the inputs can send ahead of the poller.
-const answersQueued = 64
+// answersQueued is how many messages with answers the inputs can send ahead of the poller. The host bounds
+// the size of each.
+const answersQueued = 2
 
 // Engine is a valid pipeline whose plugins are running and configured.
 type Engine struct {
@@ -99,7 +100,7 @@ func newLoader(path string, stdout io.Writer, log *slog.Logger) *pipeline.Loader
 	return &pipeline.Loader{
 		Path:    path,
 		Host:    host.New(config.Plugins{}, log),
-		Answers: make(chan []host.PollAnswer, answersQueued),
+		Answers: make(chan *host.Answers, answersQueued),
 		Stdout:  stdout,
 		Log:     log,
 	}

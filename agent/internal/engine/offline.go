@@ -5,9 +5,9 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // StartOffline starts an agent for the length of one command, when none is running. It polls no slots, and it delivers
@@ -67,7 +67,7 @@ type Probe struct {
 // StartProbe starts a poller that polls only when it is asked to.
 func (e *Engine) StartProbe() *Probe {
 	p := &Probe{Devices: e.newDevices(), polling: newStage(context.Background())}
-	poller := p.Devices.newPoller(unscheduled(e.Pipeline), func([]sdk.Record) {})
+	poller := p.Devices.newPoller(unscheduled(e.Pipeline), func(*frame.Frame) {})
 	p.polling.start(poller.Run)
 	return p
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/engine"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 )
 
 // handingOverOwner needs the poller at the stop, as a member of a fleet does to release its links.
@@ -31,12 +31,12 @@ func (o *handingOverOwner) Run(ctx context.Context) {
 	o.handedOver = err == nil
 }
 
-func (o *handingOverOwner) Filter(records []sdk.Record) []sdk.Record {
-	const moreThanTheQueueHolds = 200_000
+func (o *handingOverOwner) Filter(records *frame.Frame) {
+	const moreThanTheQueueHolds = 6_000_000 // values
 	if o.floods.Swap(false) {
-		return slices.Repeat(records, moreThanTheQueueHolds)
+		row := records.Rows[0]
+		records.Add(row, moreThanTheQueueHolds)
 	}
-	return records
 }
 
 func TestAStopHandsOverAndEndsThoughThePollerWaitsForAFullDisk(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -91,7 +92,7 @@ type world struct {
 	logEvery []time.Duration
 	// outputs names the outputs that have cursors, and to which nothing is delivered.
 	outputs  []string
-	answers  chan []host.PollAnswer
+	answers  chan *host.Answers
 	clock    lateClock
 	earliest time.Time
 	// check is a processor of every point, if there is one.
@@ -170,7 +171,7 @@ func (w *world) Poll(requests []host.PollRequest) error {
 			if w.useLink() {
 				reading = &sdk.Reading{Values: []sdk.Value{w.valueAt(slot)}}
 			}
-			w.answers <- []host.PollAnswer{{Device: r.Device, Reading: reading}}
+			w.answers <- &host.Answers{Devices: []int{r.Device}, Frame: frame.Of(reading)}
 		}()
 	}
 	return nil
@@ -226,7 +227,7 @@ func (w *world) History(_ context.Context, device int, _ time.Duration, request 
 
 // engine returns an engine whose devices are the world's.
 func (w *world) engine() *engine.Engine {
-	w.answers = make(chan []host.PollAnswer, len(w.sources))
+	w.answers = make(chan *host.Answers, len(w.sources))
 	settings := config.Agent{
 		DataDir:   w.dir,
 		Retention: 1e6 * time.Hour,

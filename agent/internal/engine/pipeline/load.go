@@ -23,7 +23,7 @@ type Loader struct {
 	Path string
 	Host *host.Host
 	// Answers is where the inputs send their answers to polls.
-	Answers chan []host.PollAnswer
+	Answers chan *host.Answers
 	// Stdout is where the outputs print.
 	Stdout io.Writer
 	Log    *slog.Logger

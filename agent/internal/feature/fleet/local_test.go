@@ -17,6 +17,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
@@ -74,7 +75,7 @@ func (c *skewedClock) Nap(t time.Time) time.Duration { return t.Sub(c.Now()) }
 type site struct {
 	clock   skewedClock
 	sources []*sdk.Source
-	answers chan []host.PollAnswer
+	answers chan *host.Answers
 	// isCut makes the devices fail.
 	isCut  atomic.Bool
 	poller *poll.Poller
@@ -88,7 +89,8 @@ func (s *site) Poll(requests []host.PollRequest) error {
 		if s.isCut.Load() {
 			reading = host.FailedReading(1, sdk.BadNoCommunication, "cut off")
 		}
-		go func() { s.answers <- []host.PollAnswer{{Device: request.Device, Reading: reading}} }()
+		answers := &host.Answers{Devices: []int{request.Device}, Frame: frame.Of(reading)}
+		go func() { s.answers <- answers }()
 	}
 	return nil
 }
@@ -114,7 +116,7 @@ func (*site) Flush() {}
 // runSite runs a member, whose alerts know the link as linkName. It returns
 // what is then stored for the first device, other than Good readings.
 func runSite(t *testing.T, dir, linkName string, body func(*site)) []string {
-	s := &site{answers: make(chan []host.PollAnswer)}
+	s := &site{answers: make(chan *host.Answers)}
 	st, err := openStore(dir, &s.clock)
 	must(t, err)
 	s.alerts, err = alert.Open(st, alert.Options{Clock: &s.clock, Guard: &clock.Guard{}, Log: quiet})
@@ -148,8 +150,9 @@ func runSite(t *testing.T, dir, linkName string, body func(*site)) []string {
 	must(t, err)
 	must(t, st.Begin(nil))
 
-	emit := func(records []sdk.Record) {
-		records = s.local.pending.holdBack(records)
+	emit := func(f *frame.Frame) {
+		s.local.pending.holdBack(f)
+		records := f.Records()
 		if err := st.Readings.Append(records); err != nil {
 			t.Error(err)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/credentials"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -127,9 +128,9 @@ func (o *Owner) Reload(next ownership.Inputs, change ownership.Change, apply fun
 }
 
 // Filter holds the poller's outages back, until etcd confirms that no other member had those slots.
-func (o *Owner) Filter(records []sdk.Record) []sdk.Record {
+func (o *Owner) Filter(records *frame.Frame) {
 	o.member.reach.observe(records, o.local.topology())
-	return o.local.pending.holdBack(records)
+	o.local.pending.holdBack(records)
 }
 
 // Lapses returns the slots that the member has missed, and cannot record until etcd says whether another member polled

@@ -2,12 +2,12 @@ package fleet
 
 import (
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -34,22 +34,15 @@ func newPendingOutages(c clock.Clock) *pendingOutages {
 	return &pendingOutages{clock: c, missed: map[*sdk.Source]pendingOutage{}, downtime: map[string][]*sdk.Outage{}}
 }
 
-// holdBack keeps the outages among some records, and returns the other records.
-func (p *pendingOutages) holdBack(records []sdk.Record) []sdk.Record {
-	hasOutage := slices.ContainsFunc(records, func(r sdk.Record) bool { return r.Kind() == sdk.KindOutage })
-	if !hasOutage {
-		return records
+// holdBack takes the outages out of some records, and keeps them.
+func (p *pendingOutages) holdBack(records *frame.Frame) {
+	if len(records.Outages) == 0 {
+		return
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var others []sdk.Record
-	for _, record := range records {
-		outage, ok := record.(*sdk.Outage)
-		if !ok {
-			others = append(others, record)
-			continue
-		}
+	for _, outage := range records.Outages {
 		// One outage covers both the earlier and the new one. The store removes the slots between them that have
 		// readings.
 		if earlier, ok := p.missed[outage.Source]; ok && earlier.outage.From.Before(outage.From) {
@@ -57,7 +50,7 @@ func (p *pendingOutages) holdBack(records []sdk.Record) []sdk.Record {
 		}
 		p.missed[outage.Source] = pendingOutage{outage: outage, notedAt: p.clock.Now()}
 	}
-	return others
+	records.Outages = nil
 }
 
 // takeConfirmed removes and returns the outages that were noted before the lease was last

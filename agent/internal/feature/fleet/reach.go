@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 )
 
 // A link moves for reachability only on evidence:
@@ -44,14 +44,15 @@ func newReach(u *unreachable) *reach {
 }
 
 // observe takes the poller's records.
-func (r *reach) observe(records []sdk.Record, t *topology) {
+func (r *reach) observe(records *frame.Frame, t *topology) {
 	r.silences.observe(records, t, time.Now())
 	if r.unreachable.isEmpty() {
 		return
 	}
-	for _, record := range records {
-		if reading, ok := record.(*sdk.Reading); ok && poll.OutcomeOf(reading) == poll.Answered {
-			r.unreachable.remove(t.linkOf[reading.Source])
+	for i := range records.Rows {
+		row := &records.Rows[i]
+		if poll.OutcomeOf(row.Problems, row.Points()) == poll.Answered {
+			r.unreachable.remove(t.linkOf[row.Source])
 		}
 	}
 }

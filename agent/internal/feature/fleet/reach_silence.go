@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -106,17 +107,14 @@ type silences struct {
 func newSilences() *silences { return &silences{byLink: map[string]*silence{}} }
 
 // observe takes the poller's records.
-func (all *silences) observe(records []sdk.Record, t *topology, now time.Time) {
+func (all *silences) observe(records *frame.Frame, t *topology, now time.Time) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	for _, record := range records {
-		reading, ok := record.(*sdk.Reading)
-		if !ok {
-			continue
-		}
-		outcome := poll.OutcomeOf(reading)
+	for i := range records.Rows {
+		row := &records.Rows[i]
+		outcome := poll.OutcomeOf(row.Problems, row.Points())
 		if outcome == poll.Failed || outcome == poll.Answered && len(all.byLink) > 0 {
-			all.noteLocked(reading.Source, outcome, t, now)
+			all.noteLocked(row.Source, outcome, t, now)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -41,7 +42,7 @@ func (w *watchedLinks) poll(qualities ...sdk.Quality) {
 			reading = host.FailedReading(1, quality, "it failed")
 		}
 		reading.Source = w.devices[i].Source
-		w.observe([]sdk.Record{reading}, w.top, w.now)
+		w.observe(frame.Of(reading), w.top, w.now)
 	}
 }
 

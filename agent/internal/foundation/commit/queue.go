@@ -5,6 +5,7 @@ package commit
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,32 +13,47 @@ import (
 )
 
 const (
-	// gatherTime is how long the first item of a commit waits for others.
+	// gatherTime is how long the first record of a commit waits for others.
 	gatherTime = 200 * time.Millisecond
 	// maxRetryDelay is the longest pause before a store that has failed is tried again.
 	maxRetryDelay = 5 * time.Second
+	// maxBatchBytes is the size at which a batch takes no more records. It bounds the memory that the processors and
+	// the store need for one commit. It is most of a second at a million values a second, so that even then a slow
+	// sync or a frozen processor does not hold up polling.
+	maxBatchBytes = 8 << 20
+	// maxSpares is enough for one batch that is filled while another is stored.
+	maxSpares = 2
 )
 
-// Queue is a bounded queue in front of the store.
+// Queue is a queue in front of the store that is bounded in bytes. T is a list of records.
 type Queue[T any] struct {
-	capacity int
-	store    func([]T) error
+	maxBytes int
+	batcher  batcher[T]
+	store    func(T) error
 	log      *slog.Logger
-	ready    chan struct{} // signals that the queue is no longer empty
+	ready    chan struct{} // signals that there is a new batch
 	hurry    chan struct{}
 
-	mu       sync.Mutex
-	hasRoom  sync.Cond
-	waiting  []T
-	oldestAt time.Time // when the first of the waiting items was added
-	closed   bool
+	mu      sync.Mutex
+	hasRoom sync.Cond
+	waiting []batch[T]
+	storing batch[T] // the zero batch between commits
+	bytes   int      // of waiting and storing
+	spares  []T
+	closed  bool
 }
 
-// NewQueue returns a queue, which stores nothing until Run. After an error, store
-// must keep what it was given, and try again when it is called with nil.
-func NewQueue[T any](capacity int, store func([]T) error, log *slog.Logger) *Queue[T] {
+// batch is the records of one commit.
+type batch[T any] struct {
+	records T
+	bytes   int
+	addedAt time.Time // of its first record
+}
+
+func newQueue[T any](maxBytes int, b batcher[T], store func(T) error, log *slog.Logger) *Queue[T] {
 	q := &Queue[T]{
-		capacity: capacity,
+		maxBytes: maxBytes,
+		batcher:  b,
 		store:    store,
 		log:      log,
 		ready:    make(chan struct{}, 1),
@@ -47,42 +63,70 @@ func NewQueue[T any](capacity int, store func([]T) error, log *slog.Logger) *Que
 	return q
 }
 
-// Add queues records. It blocks while the queue is at its capacity, as it is when
+// Add queues a copy of some records. It blocks while the queue is full, as it is when
 // the disk is slow or full. Once Run has returned, Add drops the records.
-func (q *Queue[T]) Add(records []T) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-
-	for len(q.waiting) >= q.capacity && !q.closed {
-		q.hasRoom.Wait()
-	}
-	if q.closed || len(records) == 0 {
+func (q *Queue[T]) Add(records T) {
+	bytes := q.batcher.bytes(records)
+	if bytes == 0 {
 		return
 	}
-	if len(q.waiting) == 0 {
-		q.oldestAt = time.Now()
-		q.ready <- struct{}{}
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.bytes >= q.maxBytes && !q.closed {
+		q.hasRoom.Wait()
 	}
-	q.waiting = append(q.waiting, records...)
+	if q.closed {
+		return
+	}
+
+	last := q.batchFor(records)
+	last.records = q.batcher.add(last.records, records)
+	last.bytes += bytes
+	q.bytes += bytes
 }
 
-// Hurry makes the next commit begin without waiting for more records.
-func (q *Queue[T]) Hurry() {
+// batchFor returns the last batch if it can take the records, and otherwise begins one. The caller holds q.mu.
+func (q *Queue[T]) batchFor(records T) *batch[T] {
+	if n := len(q.waiting); n > 0 {
+		last := &q.waiting[n-1]
+		if last.bytes < maxBatchBytes && q.batcher.canFollow(last.records, records) {
+			return last
+		}
+	}
+
+	next := batch[T]{addedAt: time.Now()}
+	if n := len(q.spares); n > 0 {
+		next.records = q.spares[n-1]
+		q.spares = slices.Delete(q.spares, n-1, n)
+	}
+	q.waiting = append(q.waiting, next)
+	signal(q.ready)
+	return &q.waiting[len(q.waiting)-1]
+}
+
+func signal(c chan<- struct{}) {
 	select {
-	case q.hurry <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
 
-// Waited returns how long the oldest record has waited for its commit to begin.
+// Hurry makes the next commit begin without waiting for more records.
+func (q *Queue[T]) Hurry() { signal(q.hurry) }
+
+// Waited returns for how long the oldest record that is not stored yet has been in the queue.
 func (q *Queue[T]) Waited() time.Duration {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 
-	if len(q.waiting) == 0 {
-		return 0
+	switch {
+	case q.storing.bytes > 0:
+		return time.Since(q.storing.addedAt)
+	case len(q.waiting) > 0:
+		return time.Since(q.waiting[0].addedAt)
 	}
-	return time.Since(q.oldestAt)
+	return 0
 }
 
 // Run stores records until done is closed and all are stored. A store that fails
@@ -93,7 +137,11 @@ func (q *Queue[T]) Run(retryCtx context.Context, done <-chan struct{}) error {
 		select {
 		case <-q.ready:
 		case <-done:
-			return q.commit(retryCtx)
+			// There is a commit even if nothing waits, since the store may hold records of its own.
+			return q.commit(retryCtx, max(q.batches(), 1))
+		}
+		if q.batches() == 0 {
+			continue // The last commits have taken the batch that was signalled.
 		}
 
 		select {
@@ -102,10 +150,16 @@ func (q *Queue[T]) Run(retryCtx context.Context, done <-chan struct{}) error {
 		case <-done:
 		}
 
-		if err := q.commit(retryCtx); err != nil {
+		if err := q.commit(retryCtx, q.batches()); err != nil {
 			return err
 		}
 	}
+}
+
+func (q *Queue[T]) batches() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.waiting)
 }
 
 func (q *Queue[T]) close() {
@@ -116,31 +170,59 @@ func (q *Queue[T]) close() {
 	q.hasRoom.Broadcast()
 }
 
-// take empties the queue.
-func (q *Queue[T]) take() []T {
+// commit stores the first few batches.
+func (q *Queue[T]) commit(retryCtx context.Context, batches int) error {
+	for range batches {
+		records := q.take()
+		err := q.store(records)
+		records = q.batcher.reset(records)
+		if err != nil {
+			err = q.retry(retryCtx, records, err)
+		}
+		if err != nil {
+			return err
+		}
+		q.release(records)
+	}
+	return nil
+}
+
+// take returns the first batch, or an empty one. It counts toward the bound until release.
+func (q *Queue[T]) take() T {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 
-	records := q.waiting
-	q.waiting = make([]T, 0, len(records))
-	q.hasRoom.Broadcast()
-	return records
+	if len(q.waiting) == 0 {
+		var none T
+		return q.batcher.reset(none)
+	}
+	q.storing = q.waiting[0]
+	q.waiting = slices.Delete(q.waiting, 0, 1)
+	return q.storing.records
 }
 
-func (q *Queue[T]) commit(retryCtx context.Context) error {
-	records := q.take()
-	err := q.store(records)
-	if err == nil {
-		return nil
-	}
+// release makes room for as many bytes as were taken, and keeps the emptied batch's memory.
+func (q *Queue[T]) release(empty T) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 
+	q.bytes -= q.storing.bytes
+	q.storing = batch[T]{}
+	if len(q.spares) < maxSpares {
+		q.spares = append(q.spares, empty)
+	}
+	q.hasRoom.Broadcast()
+}
+
+// retry calls a store that has failed with err, and has kept its records, until it works.
+func (q *Queue[T]) retry(retryCtx context.Context, empty T, err error) error {
 	q.log.Error("cannot store; records wait in memory", "error", err)
 	delay := backoff.Backoff{Max: maxRetryDelay}
 	for err != nil {
 		if !delay.Wait(retryCtx) {
 			return err
 		}
-		err = q.store(nil)
+		err = q.store(empty)
 	}
 	q.log.Info("storing again")
 	return nil

@@ -46,14 +46,18 @@ func (in *Input) History(ctx context.Context, device int, timeout time.Duration,
 		return page, nil
 	}
 	pointsOf := func(uint32) []sdk.Point { return c.points }
-	answers, err := unpackAnswers(response.Records, pointsOf, p.redactor)
-	if err != nil || len(answers) != len(response.Times) {
+	answers := NewAnswers()
+	defer answers.Release()
+	err = unpackAnswers(answers, response.Records, pointsOf, p.redactor)
+	if err != nil || len(answers.Devices) != len(response.Times) {
 		return page, wire.ErrMalformed
 	}
-	for i, answer := range answers {
-		record := answer.Reading
-		keepPicked(record, c.picked)
-		refuseInvalidValues(record, c.points, c.picked, false) // A log need not hold every point.
+	f := answers.Frame
+	for i := range f.Rows {
+		row := &f.Rows[i]
+		keepPicked(f, row, c.picked)
+		refuseInvalidValues(f, row, c.points, c.picked, false) // A log need not hold every point.
+		record := f.Reading(row)
 		record.Slot = wire.Time(response.Times[i])
 		page.Records = append(page.Records, record)
 	}

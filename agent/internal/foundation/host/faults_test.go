@@ -83,7 +83,7 @@ func TestWhatAPluginForksEndsWithItOrAtLeastDelaysNothing(t *testing.T) {
 // runAgentThatIsKilled runs a plugin that forks, freezes it, and prints both pids.
 func runAgentThatIsKilled() {
 	h := New(config.Plugins{Dirs: os.Args[1:]}, slog.Default())
-	answers := make(chan []PollAnswer)
+	answers := make(chan *Answers)
 	in, err := h.Input("test", answers)
 	if err != nil {
 		panic(err)
@@ -94,7 +94,7 @@ func runAgentThatIsKilled() {
 	if err := in.Poll([]PollRequest{{Timeout: time.Minute}}); err != nil {
 		panic(err)
 	}
-	child := (<-answers)[0].Reading.Values[0].Float()
+	child := (<-answers).At(0).Reading.Values[0].Float()
 	_ = syscall.Kill(h.Status()[0].PID, syscall.SIGSTOP)
 	fmt.Printf("%d %.0f", h.Status()[0].PID, child)
 	_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
@@ -252,7 +252,7 @@ func (rawInput) Poll(stream grpc.BidiStreamingServer[wire.Polls, wire.Answers]) 
 
 func TestNonsenseEndsThePluginAndCostsTheAgentLittle(t *testing.T) {
 	h := newHost(t)
-	answers := make(chan []PollAnswer, 1)
+	answers := make(chan *Answers, 1)
 	in, err := h.Input("raw", answers)
 	must(t, err)
 	_, err = in.Configure(nil, 0, make([]DeviceSettings, len(malformedAnswers)))
@@ -262,7 +262,7 @@ func TestNonsenseEndsThePluginAndCostsTheAgentLittle(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		requests := []PollRequest{{Device: device, Timeout: time.Minute}}
 		testserver.Eventually(t, "the plugin", func() bool { return in.Poll(requests) == nil })
-		r := (<-answers)[0].Reading
+		r := (<-answers).At(0).Reading
 		runtime.ReadMemStats(&after)
 		allocated := after.TotalAlloc - before.TotalAlloc
 		if !strings.Contains(fmt.Sprint(r.Problems), "the plugin is down") || allocated > 100<<20 {

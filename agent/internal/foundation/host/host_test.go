@@ -50,7 +50,7 @@ func newLoggedHost(t *testing.T, log io.Writer) *Host {
 
 // startInput configures a device for each behaviour, and returns the function that polls one.
 func startInput(t *testing.T, h *Host, behaviours ...string) func(device int, timeout time.Duration) string {
-	answers := make(chan []PollAnswer, 8)
+	answers := make(chan *Answers, 8)
 	in, err := h.Input("test", answers)
 	must(t, err)
 	var settings []DeviceSettings
@@ -63,7 +63,7 @@ func startInput(t *testing.T, h *Host, behaviours ...string) func(device int, ti
 		if err := in.Poll([]PollRequest{{Device: device, Timeout: timeout}}); err != nil {
 			return err.Error()
 		}
-		r := (<-answers)[0].Reading
+		r := (<-answers).At(0).Reading
 		return describeReading(r)
 	}
 }
@@ -275,7 +275,7 @@ func TestAnswersThatDoNotAddUpAreRefused(t *testing.T) {
 	} {
 		points := map[uint32][]sdk.Point{0: {{Type: sdk.Float}}}
 		pointsOf := func(device uint32) []sdk.Point { return points[device] }
-		if _, err := unpackAnswers(m, pointsOf, &redactor{}); !errors.Is(err, wire.ErrMalformed) {
+		if err := unpackAnswers(NewAnswers(), m, pointsOf, &redactor{}); !errors.Is(err, wire.ErrMalformed) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

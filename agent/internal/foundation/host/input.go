@@ -27,7 +27,7 @@ const changedAtRestart = "its plugin restarted, and found that its files or its 
 type Input struct {
 	host       *Host
 	supervisor *supervisor
-	answers    chan<- []PollAnswer
+	answers    chan<- *Answers
 	polls      *pollStream // Only the caller of Poll uses it.
 
 	mu      sync.RWMutex
@@ -73,7 +73,7 @@ func (c *deviceConfig) matches(d Device) bool {
 
 // Input returns the plugin for a type of input. Its answers go to the channel,
 // which must be read for as long as it is polled.
-func (h *Host) Input(name string, answers chan<- []PollAnswer) (*Input, error) {
+func (h *Host) Input(name string, answers chan<- *Answers) (*Input, error) {
 	program := config.ProgramName(wire.KindInput, name)
 	if in := h.inputs[program]; in != nil {
 		return in, nil

@@ -19,7 +19,7 @@ type PollRequest struct {
 	Trace   bool
 }
 
-// PollAnswer is the end of a poll. The reading has its values, problems and device time.
+// PollAnswer is the end of one poll, for code that handles few. The reading has its values, problems and device time.
 type PollAnswer struct {
 	Device  int
 	Reading *sdk.Reading

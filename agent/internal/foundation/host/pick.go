@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -92,25 +93,28 @@ func (p *process) pickIfImplemented(
 	return response, err
 }
 
-// keepPicked removes all but the picked points from a reading, and renumbers them. If picked is nil, it keeps all.
-func keepPicked(r *sdk.Reading, picked []int) {
+// keepPicked removes all but the picked points from a row, and renumbers them. If picked is nil, it keeps all.
+func keepPicked(f *frame.Frame, row *frame.Row, picked []int) {
 	if picked == nil {
 		return
 	}
+	types := f.Values.Types[row.Start:row.End]
+	bits := f.Values.Bits[row.Start:row.End]
 	for i, point := range picked {
-		r.Values[i] = r.Values[point]
+		types[i] = types[point]
+		bits[i] = bits[point]
 	}
-	r.Values = r.Values[:len(picked):len(picked)]
-	if hasFailedAsWhole(r) {
+	row.End = row.Start + len(picked)
+	if hasFailedAsWhole(row) {
 		return
 	}
 
 	var problems []sdk.Problem
-	for _, problem := range r.Problems {
+	for _, problem := range row.Problems {
 		if index, ok := slices.BinarySearch(picked, problem.Point); ok {
 			problem.Point = index
 			problems = append(problems, problem)
 		}
 	}
-	r.Problems = problems
+	row.Problems = problems
 }

@@ -29,17 +29,17 @@ func (in *pickingInput) Read(ctx context.Context, r *sdk.Reading) error {
 	return err
 }
 
-func pollOnce(in *Input, answers <-chan []PollAnswer, device int) string {
+func pollOnce(in *Input, answers <-chan *Answers, device int) string {
 	if err := in.Poll([]PollRequest{{Device: device, Timeout: time.Minute}}); err != nil {
 		return err.Error()
 	}
-	r := (<-answers)[0].Reading
+	r := (<-answers).At(0).Reading
 	return describeReading(r)
 }
 
 func TestTheAgentPicksForAPluginThatCannot(t *testing.T) {
 	h := newHost(t)
-	answers := make(chan []PollAnswer, 8)
+	answers := make(chan *Answers, 8)
 	in, err := h.Input("test", answers)
 	must(t, err)
 	halfway := []byte(`{"does":"fail halfway"}`)
@@ -69,7 +69,7 @@ func TestTheAgentPicksForAPluginThatCannot(t *testing.T) {
 }
 
 func TestAPluginIsToldThePickAgainAfterARestart(t *testing.T) {
-	answers := make(chan []PollAnswer, 8)
+	answers := make(chan *Answers, 8)
 	in, err := newHost(t).Input("picking", answers)
 	must(t, err)
 	_, err = in.Configure([]byte(`{}`), 0, []DeviceSettings{{JSON: []byte(`{}`)}, {JSON: []byte(`{"does":"exit"}`)}})

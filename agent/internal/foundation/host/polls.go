@@ -34,7 +34,7 @@ type pollStream struct {
 	queued  *wire.Polls
 	pending map[uint32]pendingPoll // by device; nil once the stream has ended
 	// faulty has the ready-made answers for polls of devices that have a fault, and so are not sent to the plugin.
-	faulty []PollAnswer
+	faulty *Answers
 }
 
 // pendingPoll is a poll that has not been answered yet.
@@ -47,13 +47,13 @@ type pendingPoll struct {
 	overdueChecks int
 }
 
-// fail returns the answer for a poll that the plugin will not answer.
-func (p pendingPoll) fail(device int, quality sdk.Quality, reason string) PollAnswer {
+// fail adds the answer for a poll that the plugin will not answer.
+func (p pendingPoll) fail(answers *Answers, device int, quality sdk.Quality, reason string) {
 	storedPoints := len(p.points)
 	if p.picked != nil {
 		storedPoints = len(p.picked)
 	}
-	return PollAnswer{Device: device, Reading: FailedReading(storedPoints, quality, reason)}
+	answers.AddFailure(device, storedPoints, quality, reason)
 }
 
 type pollRPC = grpc.BidiStreamingClient[wire.Polls, wire.Answers]
@@ -99,7 +99,10 @@ func (s *pollStream) enqueue(requests []PollRequest) error {
 		poll := pendingPoll{deadline: now.Add(request.Timeout), points: device.points, picked: device.picked}
 		s.pending[id] = poll
 		if device.fault != "" {
-			s.faulty = append(s.faulty, poll.fail(request.Device, sdk.BadConfigurationError, device.fault))
+			if s.faulty == nil {
+				s.faulty = NewAnswers()
+			}
+			poll.fail(s.faulty, request.Device, sdk.BadConfigurationError, device.fault)
 			continue
 		}
 		s.queued.Devices = append(s.queued.Devices, id)
@@ -136,8 +139,10 @@ func (s *pollStream) sendQueued(rpc pollRPC) error {
 	s.faulty = nil
 	s.mu.Unlock()
 
-	n := s.removePending(faulty)
-	s.deliver(faulty[:n])
+	if faulty != nil {
+		s.removePending(faulty)
+		s.deliver(faulty)
+	}
 	return rpc.Send(message)
 }
 
@@ -173,49 +178,52 @@ func (s *pollStream) receiveLoop(rpc pollRPC) error {
 			return fmt.Errorf("it sent a %w", err)
 		}
 
-		n := s.removePending(answers)
+		allAsked := s.removePending(answers)
 		s.delivering.Store(true)
-		s.deliver(answers[:n])
+		s.deliver(answers)
 		s.delivering.Store(false)
-		if n < len(answers) {
+		if !allAsked {
 			return errors.New("it answered for a device that was not asked")
 		}
 	}
 }
 
 // unpack returns a message's answers, in which each picked point has a valid value or a problem.
-func (s *pollStream) unpack(message *wire.Answers) ([]PollAnswer, error) {
+func (s *pollStream) unpack(message *wire.Answers) (*Answers, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	pointsOf := func(device uint32) []sdk.Point { return s.pending[device].points }
-	answers, err := unpackAnswers(message, pointsOf, s.process.redactor)
-	if err != nil {
+	answers := NewAnswers()
+	if err := unpackAnswers(answers, message, pointsOf, s.process.redactor); err != nil {
 		return nil, err
 	}
 
 	now := time.Now()
-	for _, answer := range answers {
-		poll := s.pending[uint32(answer.Device)]
-		keepPicked(answer.Reading, poll.picked)
-		refuseInvalidValues(answer.Reading, poll.points, poll.picked, true)
-		refuseFutureTime(answer.Reading, now)
+	f := answers.Frame
+	for i, device := range answers.Devices {
+		poll := s.pending[uint32(device)]
+		row := &f.Rows[i]
+		keepPicked(f, row, poll.picked)
+		refuseInvalidValues(f, row, poll.points, poll.picked, true)
+		refuseFutureTime(f, row, now)
 	}
 	return answers, nil
 }
 
-// removePending ends the polls that these answers are for. It stops at the
-// first answer that has no pending poll, and returns how many came before it.
-func (s *pollStream) removePending(answers []PollAnswer) int {
+// removePending ends the polls that these answers are for. It drops the first answer
+// that has no pending poll and those after it, and reports whether it has kept all.
+func (s *pollStream) removePending(answers *Answers) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i, answer := range answers {
-		id := uint32(answer.Device)
+	for i, device := range answers.Devices {
+		id := uint32(device)
 		if _, ok := s.pending[id]; !ok {
-			return i
+			answers.truncate(i)
+			return false
 		}
 		delete(s.pending, id)
 	}
-	return len(answers)
+	return true
 }
 
 // failPending answers the polls that were pending when the process ended.
@@ -226,15 +234,16 @@ func (s *pollStream) failPending() {
 	s.mu.Unlock()
 
 	reason := s.process.redactor.cleanReason(s.process.downError().Error())
-	var answers []PollAnswer
+	answers := NewAnswers()
 	for device, poll := range pending {
-		answers = append(answers, poll.fail(int(device), sdk.BadResourceUnavailable, reason))
+		poll.fail(answers, int(device), sdk.BadResourceUnavailable, reason)
 	}
 	s.deliver(answers)
 }
 
-func (s *pollStream) deliver(answers []PollAnswer) {
-	if len(answers) == 0 {
+func (s *pollStream) deliver(answers *Answers) {
+	if len(answers.Devices) == 0 {
+		answers.Release()
 		return
 	}
 	select {

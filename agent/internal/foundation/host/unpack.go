@@ -6,12 +6,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/internal/wireconv"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// This file turns a plugin's answers into readings that can be stored, whatever the plugin has sent.
+// This file turns a plugin's answers into rows that can be stored, whatever the plugin has sent.
 
 func unpackValues(packed *wire.Values) ([]sdk.Value, error) {
 	if len(packed.GetTypes()) > maxItems {
@@ -47,108 +48,118 @@ func unstorableReason(v sdk.Value) string {
 
 func isFinite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
 
-// unpackAnswers checks that a message adds up. pointsOf returns nil for a device that was not asked.
-func unpackAnswers(m *wire.Answers, pointsOf func(device uint32) []sdk.Point, r *redactor) ([]PollAnswer, error) {
-	values, err := unpackValues(m.Values)
-	if err != nil || len(m.DeviceTimes) != len(m.Devices) {
-		return nil, wire.ErrMalformed
+// unpackAnswers checks that a message adds up, and fills empty answers from it. pointsOf returns nil for a device
+// that was not asked.
+func unpackAnswers(answers *Answers, m *wire.Answers, pointsOf func(device uint32) []sdk.Point, r *redactor) error {
+	f := answers.Frame
+	if len(m.Values.GetTypes()) > maxItems || len(m.DeviceTimes) != len(m.Devices) {
+		return wire.ErrMalformed
+	}
+	if err := f.Values.AppendPacked(m.Values); err != nil {
+		return err
 	}
 
-	readings := make([]sdk.Reading, len(m.Devices))
-	answers := make([]PollAnswer, len(m.Devices))
+	start := 0
 	for i, id := range m.Devices {
-		n := len(pointsOf(id))
-		if n == 0 || n > len(values) {
-			return nil, wire.ErrMalformed
+		end := start + len(pointsOf(id))
+		if end == start || end > f.Values.Len() {
+			return wire.ErrMalformed
 		}
-		readings[i] = sdk.Reading{DeviceTime: wire.OptionalTime(m.DeviceTimes[i]), Values: values[:n:n]}
-		answers[i] = PollAnswer{Device: int(id), Reading: &readings[i], Trace: r.redact(m.Traces[id])}
-		values = values[n:]
+		f.Rows = append(f.Rows, frame.Row{DeviceTime: m.DeviceTimes[i], Start: start, End: end})
+		answers.Devices = append(answers.Devices, int(id))
+		if trace, ok := m.Traces[id]; ok {
+			answers.setTrace(int(id), r.redact(trace))
+		}
+		start = end
 	}
-	if len(values) > 0 {
-		return nil, wire.ErrMalformed
+	if start < f.Values.Len() {
+		return wire.ErrMalformed
 	}
 
 	for _, packed := range m.Problems {
-		if int64(packed.Index) >= int64(len(readings)) {
-			return nil, wire.ErrMalformed
+		if int64(packed.Index) >= int64(len(f.Rows)) {
+			return wire.ErrMalformed
 		}
-		reading := &readings[packed.Index]
-		if packed.Point < sdk.AllPoints || int(packed.Point) >= len(reading.Values) {
-			return nil, wire.ErrMalformed
+		row := &f.Rows[packed.Index]
+		if packed.Point < sdk.AllPoints || int(packed.Point) >= row.Points() {
+			return wire.ErrMalformed
 		}
-		addProblem(reading, unpackProblem(packed, sdk.BadCommunicationError, r))
+		addProblem(f, row, unpackProblem(packed, sdk.BadCommunicationError, r))
 	}
-	return answers, nil
+	return nil
 }
 
-func hasFailedAsWhole(r *sdk.Reading) bool {
-	return len(r.Problems) > 0 && r.Problems[0].Point == sdk.AllPoints
+func hasFailedAsWhole(row *frame.Row) bool {
+	return len(row.Problems) > 0 && row.Problems[0].Point == sdk.AllPoints
 }
 
-// hasProblem relies on a reading's problems being in the order of their points.
-func hasProblem(r *sdk.Reading, point int) bool {
-	_, ok := slices.BinarySearchFunc(r.Problems, point, func(p sdk.Problem, point int) int { return p.Point - point })
+// hasProblem relies on a row's problems being in the order of their points.
+func hasProblem(row *frame.Row, point int) bool {
+	byPoint := func(p sdk.Problem, point int) int { return p.Point - point }
+	_, ok := slices.BinarySearchFunc(row.Problems, point, byPoint)
 	return ok
 }
 
 // addProblem lets a problem of the whole reading win over those of single points.
-func addProblem(r *sdk.Reading, problem sdk.Problem) {
+func addProblem(f *frame.Frame, row *frame.Row, problem sdk.Problem) {
 	if problem.Point == sdk.AllPoints {
-		clear(r.Values)
-		r.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: problem.Quality, Reason: problem.Reason}}
+		clear(f.Values.Types[row.Start:row.End])
+		clear(f.Values.Bits[row.Start:row.End])
+		row.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: problem.Quality, Reason: problem.Reason}}
 		return
 	}
-	if hasFailedAsWhole(r) {
+	if hasFailedAsWhole(row) {
 		return
 	}
-	r.Values[problem.Point] = problem.Suspect // SetProblem keeps the point's value as the suspect.
-	r.SetProblem(problem.Point, problem.Quality, problem.Reason)
+	f.Values.Set(row.Start+problem.Point, problem.Suspect) // SetProblem keeps the point's value as the suspect.
+	f.SetProblem(row, problem.Point, problem.Quality, problem.Reason)
 }
 
 // refuseInvalidValues replaces with a problem each value that is not of its point's type or cannot be stored.
 // With requireAll, a point that has neither a value nor a problem gets a problem too.
-// The reading has only the picked points.
-func refuseInvalidValues(r *sdk.Reading, points []sdk.Point, picked []int, requireAll bool) {
-	if hasFailedAsWhole(r) {
+// The row has only the picked points.
+func refuseInvalidValues(f *frame.Frame, row *frame.Row, points []sdk.Point, picked []int, requireAll bool) {
+	if hasFailedAsWhole(row) {
 		return
 	}
-	for i, v := range r.Values {
-		point := &points[i]
+	bits := f.Values.Bits[row.Start:row.End]
+	for i, got := range f.Values.Types[row.Start:row.End] {
+		want := points[i].Type
 		if picked != nil {
-			point = &points[picked[i]]
+			want = points[picked[i]].Type
 		}
 
 		quality := sdk.BadConfigurationError
 		reason := ""
 		switch {
-		case v.IsZero():
-			if requireAll && !hasProblem(r, i) {
+		case got == 0:
+			if requireAll && !hasProblem(row, i) {
 				reason = "the plugin gave no value"
 			}
-		case v.Type() != point.Type:
-			reason = fmt.Sprintf("the plugin gave a value of type %v for a point of type %v", v.Type(), point.Type)
-		default:
+		case got != want:
+			reason = fmt.Sprintf("the plugin gave a value of type %v for a point of type %v", got, want)
+		case got == sdk.String || got == sdk.Float && !isFinite(math.Float64frombits(bits[i])):
 			quality = sdk.BadSensorFailure
-			reason = unstorableReason(v)
+			reason = unstorableReason(f.Value(row, i))
 		}
 		if reason != "" {
-			addProblem(r, sdk.Problem{Point: i, Quality: quality, Reason: reason})
+			addProblem(f, row, sdk.Problem{Point: i, Quality: quality, Reason: reason})
 		}
 	}
 }
 
 // refuseFutureTime keeps values from being Good that the device dates to a time at
 // which they cannot have been measured. That time is kept only in the reason.
-func refuseFutureTime(r *sdk.Reading, now time.Time) {
-	if r.DeviceTime.IsZero() || r.DeviceTime.Sub(now) <= sdk.MaxClockLead {
+func refuseFutureTime(f *frame.Frame, row *frame.Row, now time.Time) {
+	deviceTime := wire.OptionalTime(row.DeviceTime)
+	if deviceTime.IsZero() || deviceTime.Sub(now) <= sdk.MaxClockLead {
 		return
 	}
-	reason := fmt.Sprintf("the device's time, %s, is more than a day in the future", r.DeviceTime.Format(time.RFC3339))
-	r.DeviceTime = time.Time{}
-	for i, v := range r.Values {
-		if !v.IsZero() {
-			r.SetProblem(i, sdk.BadSensorFailure, reason)
+	reason := fmt.Sprintf("the device's time, %s, is more than a day in the future", deviceTime.Format(time.RFC3339))
+	row.DeviceTime = 0
+	for point := range row.Points() {
+		if !f.Value(row, point).IsZero() {
+			f.SetProblem(row, point, sdk.BadSensorFailure, reason)
 		}
 	}
 }

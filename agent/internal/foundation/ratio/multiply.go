@@ -9,6 +9,7 @@ import (
 	"math/bits"
 	"strconv"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -96,14 +97,7 @@ func Apply(r *sdk.Reading) {
 
 // ApplyFactors is [Apply] with another factor for each point.
 func ApplyFactors(r *sdk.Reading, factorOf func(point int) float64) {
-	for i := range r.Problems {
-		p := &r.Problems[i]
-		if !p.Suspect.IsZero() {
-			// A suspect that does not fit is dropped, and the problem stays.
-			p.Suspect, _ = Multiply(p.Suspect, factorOf(p.Point), r.Source.Points[p.Point].Type)
-		}
-	}
-
+	multiplySuspects(r.Source, r.Problems, factorOf)
 	for point, v := range r.Values {
 		factor := factorOf(point)
 		stored := r.Source.Points[point].Type
@@ -114,6 +108,37 @@ func ApplyFactors(r *sdk.Reading, factorOf func(point int) float64) {
 		r.Values[point], err = Multiply(v, factor, stored)
 		if err != nil {
 			r.SetProblem(point, sdk.BadSensorFailure, err.Error())
+		}
+	}
+}
+
+// ApplyRow is [Apply] for a row of a frame.
+func ApplyRow(f *frame.Frame, row *frame.Row) {
+	meter := row.Source.Meter
+	if meter == nil {
+		return
+	}
+	multiplySuspects(row.Source, row.Problems, meter.Factor)
+	for point, given := range f.Values.Types[row.Start:row.End] {
+		factor := meter.Factor(point)
+		stored := row.Source.Points[point].Type
+		if !given.Numeric() || factor == 1 && given == stored {
+			continue
+		}
+		product, err := Multiply(f.Value(row, point), factor, stored)
+		f.Values.Set(row.Start+point, product)
+		if err != nil {
+			f.SetProblem(row, point, sdk.BadSensorFailure, err.Error())
+		}
+	}
+}
+
+func multiplySuspects(source *sdk.Source, problems []sdk.Problem, factorOf func(point int) float64) {
+	for i := range problems {
+		p := &problems[i]
+		if !p.Suspect.IsZero() {
+			// A suspect that does not fit is dropped, and the problem stays.
+			p.Suspect, _ = Multiply(p.Suspect, factorOf(p.Point), source.Points[p.Point].Type)
 		}
 	}
 }

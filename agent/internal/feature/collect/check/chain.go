@@ -6,11 +6,9 @@
 package check
 
 import (
-	"log/slog"
 	"sync"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/commit"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -18,9 +16,6 @@ const (
 	// checkTimeout is how long readings wait for a processor. With the time for which
 	// the queue gathers them, it leaves room to sync them within a second of their arrival.
 	checkTimeout = 600 * time.Millisecond
-	// queueCapacity is how many records wait for the disk. Beyond it polling
-	// stops, and the slots that go by become an outage.
-	queueCapacity = 100_000
 )
 
 // Chain is the processors, in the order of the pipeline. The zero value has none.
@@ -49,15 +44,6 @@ func (c *Chain) loadSteps() stepSet {
 	c.stepsMu.Lock()
 	defer c.stepsMu.Unlock()
 	return c.steps
-}
-
-// NewQueue returns the queue that checks live records and then stores them.
-func (c *Chain) NewQueue(store func([]sdk.Record) error, log *slog.Logger) *commit.Queue[sdk.Record] {
-	checkAndStore := func(records []sdk.Record) error {
-		c.Check(records, true)
-		return store(records)
-	}
-	return commit.NewQueue(queueCapacity, checkAndStore, log)
 }
 
 // Change makes these the steps for the slots after a time. Earlier slots keep the

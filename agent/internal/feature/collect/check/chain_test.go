@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/commit"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -50,21 +51,13 @@ func frozen(ctx context.Context, _ []host.CheckValue) (map[int]sdk.Problem, erro
 	return nil, errors.New("frozen")
 }
 
-// disk fails its first appends, and notes when each record was stored.
+// disk notes when each record was stored.
 type disk struct {
-	failures int
-	held     int
-	stored   []time.Time
+	stored []time.Time
 }
 
 func (d *disk) Append(records []sdk.Record) error {
-	d.held += len(records)
-	d.failures--
-	if d.failures >= 0 {
-		return errors.New("the disk is full")
-	}
-	d.stored = append(d.stored, slices.Repeat([]time.Time{time.Now()}, d.held)...)
-	d.held = 0
+	d.stored = append(d.stored, slices.Repeat([]time.Time{time.Now()}, len(records))...)
 	return nil
 }
 
@@ -103,8 +96,12 @@ func TestAPollUnderWayAtAChangeKeepsItsChecks(t *testing.T) {
 }
 
 // runQueue feeds a queue from the script, stops it, and returns its result.
-func runQueue(retryCtx context.Context, chain *Chain, d *disk, script func(*commit.Queue[sdk.Record])) error {
-	q := chain.NewQueue(d.Append, slog.New(slog.DiscardHandler))
+func runQueue(retryCtx context.Context, chain *Chain, d *disk, script func(*commit.Queue[*frame.Frame])) error {
+	checkAndStore := func(f *frame.Frame) error {
+		chain.CheckFrame(f, true)
+		return d.Append(f.Records())
+	}
+	q := commit.NewFrameQueue(1<<20, checkAndStore, slog.New(slog.DiscardHandler))
 	done := make(chan struct{})
 	result := make(chan error)
 	go func() { result <- q.Run(retryCtx, done) }()
@@ -118,32 +115,14 @@ func TestRecordsShareACommitWithinASecondThoughTheProcessorsAreFrozen(t *testing
 		d := &disk{}
 		start := time.Now()
 		chain := &Chain{steps: stepSet{current: []*Step{newStep("range", checkFunc(frozen), 1), newStep("rate", checkFunc(frozen), 0)}}}
-		err := runQueue(t.Context(), chain, d, func(q *commit.Queue[sdk.Record]) {
-			q.Add([]sdk.Record{threeValues()})
+		err := runQueue(t.Context(), chain, d, func(q *commit.Queue[*frame.Frame]) {
+			q.Add(frame.Of(threeValues()))
 			time.Sleep(100 * time.Millisecond)
-			q.Add([]sdk.Record{threeValues()})
+			q.Add(frame.Of(threeValues()))
 			time.Sleep(time.Minute)
 		})
 		if err != nil || len(d.stored) != 2 || !d.stored[0].Equal(d.stored[1]) || d.stored[0].Sub(start) >= time.Second {
 			t.Errorf("stored at %v, from %v: %v", d.stored, start, err)
 		}
 	})
-}
-
-func TestAFailingDiskIsTriedUntilTheContextEnds(t *testing.T) {
-	for failures, stored := range map[int]int{5: 2, 1000: 0} {
-		synctest.Test(t, func(t *testing.T) {
-			retryCtx, cancel := context.WithTimeout(t.Context(), time.Minute)
-			defer cancel()
-			d := &disk{failures: failures}
-			err := runQueue(retryCtx, &Chain{}, d, func(q *commit.Queue[sdk.Record]) {
-				q.Add([]sdk.Record{threeValues()})
-				time.Sleep(300 * time.Millisecond)
-				q.Add([]sdk.Record{threeValues()})
-			})
-			if len(d.stored) != stored || (err == nil) != (stored > 0) {
-				t.Errorf("after %d failures, %d stored: %v", failures, len(d.stored), err)
-			}
-		})
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -105,8 +106,8 @@ func (l *Lone) Reload(next Inputs, change Change, apply func(Change) (Applied, e
 	return nil
 }
 
-// Filter returns all the records, since a lone agent never has to hold one back.
-func (*Lone) Filter(records []sdk.Record) []sdk.Record { return records }
+// Filter leaves all the records, since a lone agent never has to hold one back.
+func (*Lone) Filter(*frame.Frame) {}
 
 // Lapses returns none.
 func (*Lone) Lapses() []gaps.Lapse { return nil }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Links says who may use a link. A command needs this even when no agent is running.
@@ -40,8 +40,8 @@ type Owner interface {
 	// Reload changes over to the next inputs. It calls apply with the part of the change
 	// that concerns the devices which this agent polls, and fails only if apply does.
 	Reload(next Inputs, change Change, apply func(Change) (Applied, error)) error
-	// Filter returns those of the poller's records that can be stored now.
-	Filter(records []sdk.Record) []sdk.Record
+	// Filter takes out those of the poller's records that cannot be stored now.
+	Filter(records *frame.Frame)
 	// Lapses returns the outages that Filter holds back.
 	Lapses() []gaps.Lapse
 	// Gate returns what the poller must ask before each poll, or nil if it may always poll.

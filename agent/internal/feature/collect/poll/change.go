@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/link"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Change is what a reload does to the roll. It takes effect at one instant: the slots
@@ -61,12 +62,12 @@ func (s *scheduler) apply(now time.Time, change Change) (firstSlots []time.Time,
 	for _, id := range change.Removed {
 		d := s.devices[id]
 		s.retire(d)
-		removed[nameOf(d.Device)] = d
+		removed[nameOf(d.Source)] = d
 		drains = append(drains, d.drain)
 	}
 
 	for _, added := range change.Added {
-		predecessor := removed[nameOf(added)]
+		predecessor := removed[nameOf(added.Source)]
 		schedule := clock.Of(added.Source)
 		next := schedule.Next(now)
 		if predecessor != nil || added.First.Before(next) && !change.JoinCurrentSlot {
@@ -96,7 +97,9 @@ type deviceName struct {
 	input, device string
 }
 
-func nameOf(d Device) deviceName { return deviceName{input: d.Source.Input, device: d.Source.Device} }
+func nameOf(source *sdk.Source) deviceName {
+	return deviceName{input: source.Input, device: source.Device}
+}
 
 // add puts a device on the roll. Call reindex afterwards.
 func (s *scheduler) add(now time.Time, added Device) *device {
@@ -156,6 +159,7 @@ func (s *scheduler) reindex() {
 		g.devices = slices.DeleteFunc(g.devices, (*device).isRetired)
 	}
 	s.groups = slices.DeleteFunc(s.groups, func(g *group) bool { return len(g.devices) == 0 })
+	clear(s.polls) // An input may have lost its last device.
 	s.links.recount(s.devices, s.groups)
 	s.nextTick = time.Time{}
 }

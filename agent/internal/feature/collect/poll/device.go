@@ -1,9 +1,9 @@
 package poll
 
 import (
-	"slices"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -21,9 +21,11 @@ type device struct {
 
 	due     *job // this slot's poll, until it starts
 	running *job
-	reads   int // how many reads outside the schedule wait or run
+	spare   *job // the last poll that was answered, whose memory serves the next
+	reads   int  // how many reads outside the schedule wait or run
 	// laterRecords are records of later slots, held back until the running poll is answered so that the order is kept.
-	laterRecords []sdk.Record
+	// Each frame has one.
+	laterRecords []*frame.Frame
 
 	// predecessor is the version that this one has replaced. It is dropped once that version has no poll in flight.
 	predecessor *device
@@ -31,8 +33,9 @@ type device struct {
 	drain *job
 
 	// measured are the values of the device's last new measurement, which was polled in measuredSlot.
-	measured     []sdk.Value
-	measuredSlot time.Time
+	// It is nil until then, and for a device with no Refresh.
+	measured     *frame.Values
+	measuredSlot int64
 }
 
 func (d *device) isRetired() bool { return d.drain != nil }
@@ -57,39 +60,65 @@ func (d *device) versionInFlight() *device {
 	return nil
 }
 
-// complete adds what the core knows to the values and problems of a reading.
-func (d *device) complete(reading *sdk.Reading, slot, now time.Time) {
-	reading.Source = d.Source
-	reading.Slot = slot
-	reading.Revision = 1
-	reading.CollectedAt = time.UnixMilli(now.UnixMilli()).UTC()
-	if d.Multiplies {
-		ratio.Apply(reading)
+// newPoll returns the job for a slot.
+func (d *device) newPoll(slot time.Time) *job {
+	j := d.spare
+	d.spare = nil
+	if j == nil {
+		j = &job{}
 	}
-	if reading.DeviceTime.IsZero() {
-		reading.Flags |= sdk.CollectorTime
+	*j = job{device: d, slot: slot}
+	return j
+}
+
+// complete adds what the core knows to the values and problems of a reading.
+func (d *device) complete(f *frame.Frame, row *frame.Row, slot, now time.Time) {
+	row.Source = d.Source
+	row.Slot = slot.UnixNano()
+	row.Revision = 1
+	row.CollectedAt = now.UnixMilli() * int64(time.Millisecond)
+	if d.Multiplies {
+		ratio.ApplyRow(f, row)
+	}
+	if row.DeviceTime == 0 {
+		row.Flags |= sdk.CollectorTime
 	}
 }
 
 // flagRepeat flags a reading that is no new measurement: its values are
 // unchanged, and the device has not had time to measure again.
-func (d *device) flagRepeat(reading *sdk.Reading) {
-	if d.Refresh == 0 || hasNoGoodValue(reading) {
+func (d *device) flagRepeat(f *frame.Frame, row *frame.Row) {
+	if d.Refresh == 0 || hasNoGoodValue(row.Problems, row.Points()) {
 		return
+	}
+	if d.measured == nil {
+		d.measured = &frame.Values{}
 	}
 
-	age := reading.Slot.Sub(d.measuredSlot)
-	if age > 0 && age < d.Refresh && slices.Equal(reading.Values, d.measured) {
-		reading.Flags |= sdk.Repeated
+	age := time.Duration(row.Slot - d.measuredSlot)
+	if age > 0 && age < d.Refresh && hasValues(f, row, d.measured) {
+		row.Flags |= sdk.Repeated
 		return
 	}
-	d.measured = append(d.measured[:0], reading.Values...)
-	d.measuredSlot = reading.Slot
+	d.measured.Reset()
+	d.measured.AppendRange(&f.Values, row.Start, row.End)
+	d.measuredSlot = row.Slot
 }
 
-func hasNoGoodValue(reading *sdk.Reading) bool {
-	problems := reading.Problems
-	eachPointFailed := len(problems) == len(reading.Values)
+func hasValues(f *frame.Frame, row *frame.Row, values *frame.Values) bool {
+	if values.Len() != row.Points() {
+		return false
+	}
+	for point := range values.Len() {
+		if f.Value(row, point) != values.At(point) {
+			return false
+		}
+	}
+	return true
+}
+
+func hasNoGoodValue(problems []sdk.Problem, points int) bool {
+	eachPointFailed := len(problems) == points
 	wholePollFailed := len(problems) > 0 && problems[0].Point == sdk.AllPoints
 	return eachPointFailed || wholePollFailed
 }

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -21,8 +20,7 @@ func (s *scheduler) holdAtGate(now time.Time, j *job) {
 	if j.isRead() {
 		d.running = j
 		j.started = now
-		reading := host.FailedReading(len(d.Source.Points), sdk.BadResourceUnavailable, gatedReason)
-		s.finishPolls(now, []host.PollAnswer{{Device: d.ID, Reading: reading}})
+		s.failRead(now, d, gatedReason)
 		return
 	}
 

@@ -109,16 +109,16 @@ func (t *linkTable) allotTimeout(now time.Time, j *job) (timeout time.Duration, 
 	return timeout, timeout >= minTimeout
 }
 
-// updateHealth takes the reading of a scheduled poll. An exception or a garbled
+// updateHealth takes the problems of a scheduled poll. An exception or a garbled
 // answer costs the link no time, so only silence counts as a failure.
-func (s *scheduler) updateHealth(now time.Time, j *job, reading *sdk.Reading) {
+func (s *scheduler) updateHealth(now time.Time, j *job, problems []sdk.Problem) {
 	var silence *sdk.Problem
-	for i, p := range reading.Problems {
+	for i, p := range problems {
 		if p.Quality == sdk.BadResourceUnavailable {
 			return // the plugin is at fault
 		}
 		if p.Quality.IsSilent() {
-			silence = &reading.Problems[i]
+			silence = &problems[i]
 		}
 	}
 	if silence != nil {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -34,7 +35,7 @@ type plant struct {
 	clock   steppedClock
 	start   time.Time
 	devices []Device
-	answers chan []host.PollAnswer
+	answers chan *host.Answers
 	poller  *Poller
 	// delay says how long a device takes, given the number of polls in flight.
 	delay func(device, inFlight int) time.Duration
@@ -53,7 +54,7 @@ func newPlant(t *testing.T, delay func(device, inFlight int) time.Duration) *pla
 		t:       t,
 		start:   time.Now(),
 		delay:   delay,
-		answers: make(chan []host.PollAnswer, 10_000),
+		answers: make(chan *host.Answers, 10_000),
 		busy:    map[string]bool{},
 		polls:   map[int]int{},
 		records: map[*sdk.Source][]sdk.Record{},
@@ -112,14 +113,14 @@ func (p *plant) Poll(requests []host.PollRequest) error {
 			p.busy[d.Link] = false
 			p.inFlight--
 			p.mu.Unlock()
-			p.answers <- []host.PollAnswer{{Device: r.Device, Reading: reading}}
+			p.answers <- &host.Answers{Devices: []int{r.Device}, Frame: frame.Of(reading)}
 		})
 	}
 	return nil
 }
 
-func (p *plant) keepRecords(records []sdk.Record) {
-	for _, record := range records {
+func (p *plant) keepRecords(f *frame.Frame) {
+	for _, record := range f.Records() {
 		switch r := record.(type) {
 		case *sdk.Reading:
 			p.records[r.Source] = append(p.records[r.Source], r)

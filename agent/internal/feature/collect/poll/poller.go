@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -44,7 +45,7 @@ type Device struct {
 // Input is the plugin that reads a device.
 type Input interface {
 	// Poll starts the requests and does not wait. Unless it returns an error,
-	// each gets exactly one answer on the poller's channel.
+	// each gets exactly one answer on the poller's channel. It must not keep the slice.
 	Poll(requests []host.PollRequest) error
 	// Disconnect closes the connections to devices that are no longer polled.
 	Disconnect(devices ...int)
@@ -54,10 +55,10 @@ type Input interface {
 type Options struct {
 	Clock       clock.Clock
 	Concurrency int // 0 is automatic
-	Answers     <-chan []host.PollAnswer
-	// Emit takes each device's records in the order of their slots. It must not keep the slice. While it blocks nothing
-	// is polled, and the slots that pass become an outage.
-	Emit func([]sdk.Record)
+	Answers     <-chan *host.Answers
+	// Emit takes each device's records in the order of their slots. It may change the frame, and must not keep it.
+	// While it blocks nothing is polled, and the slots that pass become an outage.
+	Emit func(*frame.Frame)
 	// Gate is nil if every poll may be sent.
 	Gate Gate
 	Log  *slog.Logger
@@ -115,6 +116,9 @@ func (p *Poller) sendPolls() time.Time {
 		// A poll that is refused frees its link, so others may be able to start.
 		anyRefused := false
 		for input, requests := range polls {
+			if len(requests) == 0 {
+				continue
+			}
 			if err := input.Poll(requests); err != nil {
 				p.scheduler.takeBackPolls(now, requests, err)
 				anyRefused = true
@@ -126,15 +130,7 @@ func (p *Poller) sendPolls() time.Time {
 	}
 }
 
-func (p *Poller) emit() {
-	records := p.scheduler.records
-	if len(records) == 0 {
-		return
-	}
-	p.options.Emit(records)
-	clear(records)
-	p.scheduler.records = records[:0]
-}
+func (p *Poller) emit() { p.scheduler.outbox.flush(p.options.Emit) }
 
 // waitForPolls waits for the polls in flight at a stop. Polls that never started get no record, so that the next start
 // finds their slots open, and either polls them or records an outage.

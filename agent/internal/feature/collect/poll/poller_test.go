@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -282,7 +283,9 @@ func TestUnchangedValuesWithinTheRefreshPeriodAreRepeats(t *testing.T) {
 	var got []bool
 	for slot, v := range []int64{1, 1, 1, 1, 1, 2, 2} {
 		r := &sdk.Reading{Slot: time.Unix(int64(slot), 0), Values: []sdk.Value{sdk.IntValue(v)}}
-		d.flagRepeat(r)
+		f := frame.Of(r)
+		d.flagRepeat(f, &f.Rows[0])
+		r = f.Reading(&f.Rows[0])
 		got = append(got, r.Flags == sdk.Repeated)
 	}
 	if fmt.Sprint(got) != "[false true true false true false true]" {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/link"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -100,8 +101,7 @@ func (s *scheduler) takeBackPolls(now time.Time, requests []host.PollRequest, re
 		d := s.devices[request.Device]
 		j := d.running
 		if j.isRead() {
-			reading := host.FailedReading(len(d.Source.Points), sdk.BadResourceUnavailable, refusal.Error())
-			s.finishPolls(now, []host.PollAnswer{{Device: d.ID, Reading: reading}})
+			s.failRead(now, d, refusal.Error())
 			continue
 		}
 
@@ -122,35 +122,41 @@ func (s *scheduler) takeBackPolls(now time.Time, requests []host.PollRequest, re
 	s.tickBy(now.Round(0).Add(refusedRetryDelay))
 }
 
-// finishPolls takes the answers to polls in flight.
-func (s *scheduler) finishPolls(now time.Time, answers []host.PollAnswer) {
-	for _, answer := range answers {
+// failRead ends a read outside the schedule that could not be sent.
+func (s *scheduler) failRead(now time.Time, d *device, reason string) {
+	answers := host.NewAnswers()
+	answers.AddFailure(d.ID, len(d.Source.Points), sdk.BadResourceUnavailable, reason)
+	s.finishPolls(now, answers)
+}
+
+// finishPolls takes the answers to polls in flight, and releases them.
+func (s *scheduler) finishPolls(now time.Time, answers *host.Answers) {
+	defer answers.Release()
+	for i, id := range answers.Devices {
 		// The host answers each request exactly once, and a device stays in s.devices while its poll runs.
-		d := s.devices[answer.Device]
+		d := s.devices[id]
 		j := d.running
 		d.running = nil
 		s.links.release(j)
-		d.complete(answer.Reading, j.slot, now)
+		row := &answers.Frame.Rows[i]
+		d.complete(answers.Frame, row, j.slot, now)
 
 		if j.isRead() {
-			j.reply <- answer
+			j.reply <- answers.At(i)
 			d.reads--
 		} else {
-			s.recordAnswer(now, j, answer.Reading)
+			s.recordAnswer(now, j, answers.Frame, row)
+			d.spare = j
 		}
 		s.removeIfDrained(d)
 	}
 }
 
 // recordAnswer records the reading of a scheduled poll, and the records that have waited for it.
-func (s *scheduler) recordAnswer(now time.Time, j *job, reading *sdk.Reading) {
+func (s *scheduler) recordAnswer(now time.Time, j *job, f *frame.Frame, row *frame.Row) {
 	d := j.device
-	s.updateHealth(now, j, reading)
-	d.flagRepeat(reading)
-	s.record(d, reading)
-
-	for _, record := range d.laterRecords {
-		s.record(d, record)
-	}
-	d.laterRecords = nil
+	s.updateHealth(now, j, row.Problems)
+	d.flagRepeat(f, row)
+	s.recordReading(d, f, row)
+	s.recordLater(d)
 }

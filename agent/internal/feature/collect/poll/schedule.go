@@ -15,7 +15,7 @@ import (
 const maxTickInterval = 24 * time.Hour
 
 // scheduler holds the state of every device, and decides what is polled when. What it
-// decides goes into records, and into the requests that step returns.
+// decides goes into the outbox, and into the requests that step returns.
 type scheduler struct {
 	devices map[int]*device
 	retired []*device // those that a change has removed, until they have no poll left
@@ -27,8 +27,9 @@ type scheduler struct {
 	// lastSequence numbers the scheduled polls. On a crowded link, the device with the lowest number, which was polled
 	// longest ago, goes first.
 	lastSequence uint64
-	// records wait for the poller to emit them.
-	records []sdk.Record
+	outbox       outbox
+	// polls is what step has last returned, kept for its memory.
+	polls map[Input][]host.PollRequest
 	// No tick is needed while the time is in [lastTick, nextTick).
 	lastTick, nextTick time.Time
 }
@@ -41,17 +42,25 @@ type group struct {
 }
 
 func newScheduler(concurrency int, log *slog.Logger) *scheduler {
-	return &scheduler{devices: map[int]*device{}, links: newLinkTable(concurrency), log: log}
+	return &scheduler{
+		devices: map[int]*device{},
+		links:   newLinkTable(concurrency),
+		log:     log,
+		polls:   map[Input][]host.PollRequest{},
+	}
 }
 
 // step schedules the slots that have begun. It returns the polls to start, and the
-// time of the next step if no answer comes first.
+// time of the next step if no answer comes first. The polls are valid until the next step, and an input may have none.
 func (s *scheduler) step(now time.Time) (polls map[Input][]host.PollRequest, wake time.Time) {
 	if now.Before(s.lastTick) || !now.Before(s.nextTick) {
 		s.tick(now)
 	}
 
-	polls = map[Input][]host.PollRequest{}
+	polls = s.polls
+	for input, requests := range polls {
+		polls[input] = requests[:0]
+	}
 	s.startJobs(now, polls)
 	// The polls that are left waiting may raise the limit, and then more can start.
 	reportAgain := s.links.concurrency.ReportDemand(now, s.links.queue.Demand())
@@ -139,7 +148,7 @@ func (s *scheduler) scheduleSlot(now time.Time, d *device, slot time.Time) {
 
 	s.recordOutageUntil(d, slot)
 	d.nextSlot = end
-	d.due = &job{device: d, slot: slot}
+	d.due = d.newPoll(slot)
 	class := s.links.classOf(now, d)
 	s.links.enqueuePoll(d.due, class, end)
 }
@@ -150,7 +159,7 @@ func (s *scheduler) recordOutageUntil(d *device, until time.Time) {
 	if !d.nextSlot.Before(until) {
 		return
 	}
-	s.record(d, &sdk.Outage{
+	s.recordOutage(d, &sdk.Outage{
 		Source:  d.Source,
 		From:    d.nextSlot,
 		To:      until,
@@ -163,21 +172,26 @@ func (s *scheduler) recordOutageUntil(d *device, until time.Time) {
 func (s *scheduler) abandonDuePoll(now time.Time, d *device) {
 	if j := d.due; j != nil {
 		s.links.dequeue(j)
-		s.record(d, d.unpolledRecord(now))
+		s.recordUnpolled(now, d)
 		d.due = nil
 	}
 	s.removeIfDrained(d)
 }
 
-// unpolledRecord returns the record for the slot of the device's due poll.
-func (d *device) unpolledRecord(now time.Time) sdk.Record {
+// recordUnpolled records the slot of the device's due poll.
+func (s *scheduler) recordUnpolled(now time.Time, d *device) {
 	if d.due.gated {
-		return gatedOutage(d.due)
+		s.recordOutage(d, gatedOutage(d.due))
+		return
 	}
+
+	answers := host.NewAnswers()
+	defer answers.Release()
 	quality, reason := d.whyNotPolled()
-	reading := host.FailedReading(len(d.Source.Points), quality, reason)
-	d.complete(reading, d.due.slot, now)
-	return reading
+	answers.AddFailure(d.ID, len(d.Source.Points), quality, reason)
+	row := &answers.Frame.Rows[0]
+	d.complete(answers.Frame, row, d.due.slot, now)
+	s.recordReading(d, answers.Frame, row)
 }
 
 // expireRetired gives up the retired devices' last polls when their slots are over.
@@ -191,16 +205,6 @@ func (s *scheduler) expireRetired(now time.Time) {
 		}
 	}
 	s.retired = slices.DeleteFunc(s.retired, func(d *device) bool { return s.devices[d.ID] == nil })
-}
-
-// record keeps a device's records in the order of their slots, across a reload too.
-// One that would overtake a poll in flight waits for that poll's answer.
-func (s *scheduler) record(d *device, record sdk.Record) {
-	if earlier := d.versionInFlight(); earlier != nil {
-		earlier.laterRecords = append(earlier.laterRecords, record)
-		return
-	}
-	s.records = append(s.records, record)
 }
 
 func (s *scheduler) status() Status {

@@ -25,13 +25,13 @@ const (
 	Failed Outcome = "failed"
 )
 
-// OutcomeOf returns what a reading shows of the way to its device.
-func OutcomeOf(reading *sdk.Reading) Outcome {
-	if len(reading.Problems) == 0 || !hasNoGoodValue(reading) {
+// OutcomeOf returns what a reading with these problems and this many points shows of the way to its device.
+func OutcomeOf(problems []sdk.Problem, points int) Outcome {
+	if len(problems) == 0 || !hasNoGoodValue(problems, points) {
 		return Answered
 	}
 	outcome := Failed
-	for _, p := range reading.Problems {
+	for _, p := range problems {
 		if !p.Quality.IsPollFailure() {
 			return Answered
 		}
@@ -67,7 +67,7 @@ func (p *Poller) Try(ctx context.Context, request Trials) (map[int]Outcome, erro
 	for len(outcomes) < len(t.jobs)-t.cancelled {
 		select {
 		case answer := <-t.replies:
-			outcomes[answer.Device] = OutcomeOf(answer.Reading)
+			outcomes[answer.Device] = OutcomeOf(answer.Reading.Problems, len(answer.Reading.Values))
 		case <-tooLate.C:
 			_ = p.call(context.Background(), func() { t.cancel(p.scheduler) })
 		case <-p.stopped:

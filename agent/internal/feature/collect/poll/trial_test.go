@@ -27,7 +27,7 @@ func TestOnlyAValueOrABrokenSensorIsAnAnswer(t *testing.T) {
 				reading.SetProblem(point, quality, "it failed")
 			}
 		}
-		if got := OutcomeOf(reading); got != test.want {
+		if got := OutcomeOf(reading.Problems, len(reading.Values)); got != test.want {
 			t.Errorf("%+v: got %q", test, got)
 		}
 	}

@@ -21,6 +21,15 @@ type receivedItem struct {
 	at    time.Time
 }
 
+// bytes returns about how much memory the item takes.
+func (item receivedItem) bytes() int {
+	const besidesSamples = 512
+	if item.Samples == nil {
+		return besidesSamples
+	}
+	return besidesSamples + len(item.Samples.Data)
+}
+
 // trimRequest is an item without an input. It makes the recorder apply retention, which must happen between runs too.
 var trimRequest = receivedItem{}
 

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// queueCapacity is how many items can wait for the disk. Beyond that the plugins
+	// maxQueuedBytes is how much can wait for the disk. Beyond that the plugins
 	// are held up, their own buffers overflow, and they report the holes.
-	queueCapacity = 1000
+	maxQueuedBytes = 64 << 20
 	// removedInputDelay is time enough for the end of a removed input's run to be stored.
 	removedInputDelay = 2 * time.Second
 	// trimInterval is how often retention is applied while no block is stored.
@@ -46,7 +46,7 @@ func Run(ctx, drainCtx context.Context, lists <-chan []Wiring, s *store.Store, c
 		log.Error("cannot end the runs that were left open; the next start tries again", "error", err)
 	}
 
-	queue := commit.NewQueue(queueCapacity, rec.commit, log)
+	queue := commit.NewQueue(maxQueuedBytes, receivedItem.bytes, rec.commit, log)
 	allReceived := make(chan struct{})
 	recorded := make(chan error, 1)
 	go func() { recorded <- queue.Run(drainCtx, allReceived) }()
