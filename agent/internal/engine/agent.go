@@ -129,7 +129,7 @@ func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 // by the Reviser instead, and so raise no alert.
 func (a *Agent) storePolled(records *frame.Frame) error {
 	a.Devices.chain.CheckFrame(records, true)
-	err := a.Store.Readings.Append(records.Records())
+	err := a.Store.Readings.AppendFrame(records)
 	a.Alerts.Observe(records.Records())
 	return err
 }
