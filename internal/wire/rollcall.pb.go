@@ -293,7 +293,7 @@ func (x Batch_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Batch_Kind.Descriptor instead.
 func (Batch_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{34, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{35, 0}
 }
 
 type Shape_Encoding int32
@@ -345,7 +345,7 @@ func (x Shape_Encoding) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Shape_Encoding.Descriptor instead.
 func (Shape_Encoding) EnumDescriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{36, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{37, 0}
 }
 
 type Empty struct {
@@ -446,9 +446,11 @@ type Description struct {
 	EventTypes []string `protobuf:"bytes,9,rep,name=event_types,json=eventTypes,proto3" json:"event_types,omitempty"`
 	// For a polled input, the settings that are no keys of a pipeline. The agent gives each device the value of the
 	// first of its tags that the aliases name, in lower case and without spaces, "_" and "-". The type is STRING or PATH.
-	TagSettings   []*Setting `protobuf:"bytes,10,rep,name=tag_settings,json=tagSettings,proto3" json:"tag_settings,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TagSettings []*Setting `protobuf:"bytes,10,rep,name=tag_settings,json=tagSettings,proto3" json:"tag_settings,omitempty"`
+	// The processor serves CheckReadings.
+	ChecksReadings bool `protobuf:"varint,11,opt,name=checks_readings,json=checksReadings,proto3" json:"checks_readings,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Description) Reset() {
@@ -549,6 +551,13 @@ func (x *Description) GetTagSettings() []*Setting {
 		return x.TagSettings
 	}
 	return nil
+}
+
+func (x *Description) GetChecksReadings() bool {
+	if x != nil {
+		return x.ChecksReadings
+	}
+	return false
 }
 
 // Tool is a command of an input's own. Its settings are its flags.
@@ -2360,6 +2369,93 @@ func (x *Checks) GetValues() *Values {
 	return nil
 }
 
+// ReadingChecks is Checks, but names a source and a slot once for each reading.
+// A problem's index counts the entries of values.types, with those that have no value.
+type ReadingChecks struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Processor  uint32                 `protobuf:"varint,1,opt,name=processor,proto3" json:"processor,omitempty"`
+	NewSources *Sources               `protobuf:"bytes,2,opt,name=new_sources,json=newSources,proto3" json:"new_sources,omitempty"`
+	Live       bool                   `protobuf:"varint,3,opt,name=live,proto3" json:"live,omitempty"`
+	Sources    []uint32               `protobuf:"varint,4,rep,packed,name=sources,proto3" json:"sources,omitempty"`
+	Slots      []int64                `protobuf:"fixed64,5,rep,packed,name=slots,proto3" json:"slots,omitempty"`
+	// For each reading, one for each point of its source. A point that is not to be checked has no value.
+	Values        *Values `protobuf:"bytes,6,opt,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadingChecks) Reset() {
+	*x = ReadingChecks{}
+	mi := &file_rollcall_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadingChecks) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadingChecks) ProtoMessage() {}
+
+func (x *ReadingChecks) ProtoReflect() protoreflect.Message {
+	mi := &file_rollcall_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadingChecks.ProtoReflect.Descriptor instead.
+func (*ReadingChecks) Descriptor() ([]byte, []int) {
+	return file_rollcall_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ReadingChecks) GetProcessor() uint32 {
+	if x != nil {
+		return x.Processor
+	}
+	return 0
+}
+
+func (x *ReadingChecks) GetNewSources() *Sources {
+	if x != nil {
+		return x.NewSources
+	}
+	return nil
+}
+
+func (x *ReadingChecks) GetLive() bool {
+	if x != nil {
+		return x.Live
+	}
+	return false
+}
+
+func (x *ReadingChecks) GetSources() []uint32 {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *ReadingChecks) GetSlots() []int64 {
+	if x != nil {
+		return x.Slots
+	}
+	return nil
+}
+
+func (x *ReadingChecks) GetValues() *Values {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
 type Verdicts struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Problems      []*Problem             `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"` // a value that is not named here passes
@@ -2369,7 +2465,7 @@ type Verdicts struct {
 
 func (x *Verdicts) Reset() {
 	*x = Verdicts{}
-	mi := &file_rollcall_proto_msgTypes[28]
+	mi := &file_rollcall_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2381,7 +2477,7 @@ func (x *Verdicts) String() string {
 func (*Verdicts) ProtoMessage() {}
 
 func (x *Verdicts) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[28]
+	mi := &file_rollcall_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2394,7 +2490,7 @@ func (x *Verdicts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdicts.ProtoReflect.Descriptor instead.
 func (*Verdicts) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{28}
+	return file_rollcall_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Verdicts) GetProblems() []*Problem {
@@ -2413,7 +2509,7 @@ type OutputConfig struct {
 
 func (x *OutputConfig) Reset() {
 	*x = OutputConfig{}
-	mi := &file_rollcall_proto_msgTypes[29]
+	mi := &file_rollcall_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2425,7 +2521,7 @@ func (x *OutputConfig) String() string {
 func (*OutputConfig) ProtoMessage() {}
 
 func (x *OutputConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[29]
+	mi := &file_rollcall_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2438,7 +2534,7 @@ func (x *OutputConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputConfig.ProtoReflect.Descriptor instead.
 func (*OutputConfig) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{29}
+	return file_rollcall_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *OutputConfig) GetSettings() []byte {
@@ -2458,7 +2554,7 @@ type OpenRequest struct {
 
 func (x *OpenRequest) Reset() {
 	*x = OpenRequest{}
-	mi := &file_rollcall_proto_msgTypes[30]
+	mi := &file_rollcall_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2470,7 +2566,7 @@ func (x *OpenRequest) String() string {
 func (*OpenRequest) ProtoMessage() {}
 
 func (x *OpenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[30]
+	mi := &file_rollcall_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2483,7 +2579,7 @@ func (x *OpenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRequest.ProtoReflect.Descriptor instead.
 func (*OpenRequest) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{30}
+	return file_rollcall_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *OpenRequest) GetName() string {
@@ -2510,7 +2606,7 @@ type Opened struct {
 
 func (x *Opened) Reset() {
 	*x = Opened{}
-	mi := &file_rollcall_proto_msgTypes[31]
+	mi := &file_rollcall_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2522,7 +2618,7 @@ func (x *Opened) String() string {
 func (*Opened) ProtoMessage() {}
 
 func (x *Opened) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[31]
+	mi := &file_rollcall_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2535,7 +2631,7 @@ func (x *Opened) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Opened.ProtoReflect.Descriptor instead.
 func (*Opened) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{31}
+	return file_rollcall_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Opened) GetMark() string {
@@ -2568,7 +2664,7 @@ type Readings struct {
 
 func (x *Readings) Reset() {
 	*x = Readings{}
-	mi := &file_rollcall_proto_msgTypes[32]
+	mi := &file_rollcall_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2580,7 +2676,7 @@ func (x *Readings) String() string {
 func (*Readings) ProtoMessage() {}
 
 func (x *Readings) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[32]
+	mi := &file_rollcall_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2593,7 +2689,7 @@ func (x *Readings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Readings.ProtoReflect.Descriptor instead.
 func (*Readings) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{32}
+	return file_rollcall_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Readings) GetSources() []uint32 {
@@ -2665,7 +2761,7 @@ type Outage struct {
 
 func (x *Outage) Reset() {
 	*x = Outage{}
-	mi := &file_rollcall_proto_msgTypes[33]
+	mi := &file_rollcall_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2677,7 +2773,7 @@ func (x *Outage) String() string {
 func (*Outage) ProtoMessage() {}
 
 func (x *Outage) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[33]
+	mi := &file_rollcall_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2690,7 +2786,7 @@ func (x *Outage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outage.ProtoReflect.Descriptor instead.
 func (*Outage) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{33}
+	return file_rollcall_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Outage) GetSource() uint32 {
@@ -2751,7 +2847,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_rollcall_proto_msgTypes[34]
+	mi := &file_rollcall_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2763,7 +2859,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[34]
+	mi := &file_rollcall_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2776,7 +2872,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{34}
+	return file_rollcall_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Batch) GetMark() string {
@@ -2859,7 +2955,7 @@ type Written struct {
 
 func (x *Written) Reset() {
 	*x = Written{}
-	mi := &file_rollcall_proto_msgTypes[35]
+	mi := &file_rollcall_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2871,7 +2967,7 @@ func (x *Written) String() string {
 func (*Written) ProtoMessage() {}
 
 func (x *Written) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[35]
+	mi := &file_rollcall_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2884,7 +2980,7 @@ func (x *Written) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written.ProtoReflect.Descriptor instead.
 func (*Written) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{35}
+	return file_rollcall_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Written) GetRefusals() []*Written_Refusal {
@@ -2917,7 +3013,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_rollcall_proto_msgTypes[36]
+	mi := &file_rollcall_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2929,7 +3025,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[36]
+	mi := &file_rollcall_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2942,7 +3038,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{36}
+	return file_rollcall_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Shape) GetAxis() string {
@@ -3007,7 +3103,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_rollcall_proto_msgTypes[37]
+	mi := &file_rollcall_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3019,7 +3115,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[37]
+	mi := &file_rollcall_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3032,7 +3128,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{37}
+	return file_rollcall_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Run) GetSite() string {
@@ -3083,7 +3179,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_rollcall_proto_msgTypes[38]
+	mi := &file_rollcall_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3095,7 +3191,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[38]
+	mi := &file_rollcall_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3108,7 +3204,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{38}
+	return file_rollcall_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Block) GetRun() uint32 {
@@ -3163,7 +3259,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_rollcall_proto_msgTypes[39]
+	mi := &file_rollcall_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3175,7 +3271,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[39]
+	mi := &file_rollcall_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3188,7 +3284,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{39}
+	return file_rollcall_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Event) GetType() string {
@@ -3267,7 +3363,7 @@ type StreamID struct {
 
 func (x *StreamID) Reset() {
 	*x = StreamID{}
-	mi := &file_rollcall_proto_msgTypes[40]
+	mi := &file_rollcall_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3279,7 +3375,7 @@ func (x *StreamID) String() string {
 func (*StreamID) ProtoMessage() {}
 
 func (x *StreamID) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[40]
+	mi := &file_rollcall_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3292,7 +3388,7 @@ func (x *StreamID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamID.ProtoReflect.Descriptor instead.
 func (*StreamID) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{40}
+	return file_rollcall_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *StreamID) GetId() uint32 {
@@ -3333,7 +3429,7 @@ type StreamConfig struct {
 
 func (x *StreamConfig) Reset() {
 	*x = StreamConfig{}
-	mi := &file_rollcall_proto_msgTypes[41]
+	mi := &file_rollcall_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3345,7 +3441,7 @@ func (x *StreamConfig) String() string {
 func (*StreamConfig) ProtoMessage() {}
 
 func (x *StreamConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[41]
+	mi := &file_rollcall_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3358,7 +3454,7 @@ func (x *StreamConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamConfig.ProtoReflect.Descriptor instead.
 func (*StreamConfig) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{41}
+	return file_rollcall_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *StreamConfig) GetId() uint32 {
@@ -3386,7 +3482,7 @@ type StreamConfigured struct {
 
 func (x *StreamConfigured) Reset() {
 	*x = StreamConfigured{}
-	mi := &file_rollcall_proto_msgTypes[42]
+	mi := &file_rollcall_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3398,7 +3494,7 @@ func (x *StreamConfigured) String() string {
 func (*StreamConfigured) ProtoMessage() {}
 
 func (x *StreamConfigured) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[42]
+	mi := &file_rollcall_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3411,7 +3507,7 @@ func (x *StreamConfigured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamConfigured.ProtoReflect.Descriptor instead.
 func (*StreamConfigured) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{42}
+	return file_rollcall_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *StreamConfigured) GetMistakes() []*Mistake {
@@ -3461,7 +3557,7 @@ type StreamItem struct {
 
 func (x *StreamItem) Reset() {
 	*x = StreamItem{}
-	mi := &file_rollcall_proto_msgTypes[43]
+	mi := &file_rollcall_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3473,7 +3569,7 @@ func (x *StreamItem) String() string {
 func (*StreamItem) ProtoMessage() {}
 
 func (x *StreamItem) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[43]
+	mi := &file_rollcall_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3486,7 +3582,7 @@ func (x *StreamItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem.ProtoReflect.Descriptor instead.
 func (*StreamItem) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{43}
+	return file_rollcall_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *StreamItem) GetItem() isStreamItem_Item {
@@ -3624,7 +3720,7 @@ type StreamCommand struct {
 
 func (x *StreamCommand) Reset() {
 	*x = StreamCommand{}
-	mi := &file_rollcall_proto_msgTypes[44]
+	mi := &file_rollcall_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3636,7 +3732,7 @@ func (x *StreamCommand) String() string {
 func (*StreamCommand) ProtoMessage() {}
 
 func (x *StreamCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[44]
+	mi := &file_rollcall_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3649,7 +3745,7 @@ func (x *StreamCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamCommand.ProtoReflect.Descriptor instead.
 func (*StreamCommand) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{44}
+	return file_rollcall_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *StreamCommand) GetId() uint32 {
@@ -3705,7 +3801,7 @@ type Analysis struct {
 
 func (x *Analysis) Reset() {
 	*x = Analysis{}
-	mi := &file_rollcall_proto_msgTypes[45]
+	mi := &file_rollcall_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3717,7 +3813,7 @@ func (x *Analysis) String() string {
 func (*Analysis) ProtoMessage() {}
 
 func (x *Analysis) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[45]
+	mi := &file_rollcall_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3730,7 +3826,7 @@ func (x *Analysis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Analysis.ProtoReflect.Descriptor instead.
 func (*Analysis) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{45}
+	return file_rollcall_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Analysis) GetProcessor() uint32 {
@@ -3792,7 +3888,7 @@ type Findings struct {
 
 func (x *Findings) Reset() {
 	*x = Findings{}
-	mi := &file_rollcall_proto_msgTypes[46]
+	mi := &file_rollcall_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3804,7 +3900,7 @@ func (x *Findings) String() string {
 func (*Findings) ProtoMessage() {}
 
 func (x *Findings) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[46]
+	mi := &file_rollcall_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3817,7 +3913,7 @@ func (x *Findings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Findings.ProtoReflect.Descriptor instead.
 func (*Findings) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{46}
+	return file_rollcall_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Findings) GetEvents() []*Event {
@@ -3846,7 +3942,7 @@ type Limits_Marker struct {
 
 func (x *Limits_Marker) Reset() {
 	*x = Limits_Marker{}
-	mi := &file_rollcall_proto_msgTypes[47]
+	mi := &file_rollcall_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3858,7 +3954,7 @@ func (x *Limits_Marker) String() string {
 func (*Limits_Marker) ProtoMessage() {}
 
 func (x *Limits_Marker) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[47]
+	mi := &file_rollcall_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3908,7 +4004,7 @@ type InputConfig_Device struct {
 
 func (x *InputConfig_Device) Reset() {
 	*x = InputConfig_Device{}
-	mi := &file_rollcall_proto_msgTypes[48]
+	mi := &file_rollcall_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3920,7 +4016,7 @@ func (x *InputConfig_Device) String() string {
 func (*InputConfig_Device) ProtoMessage() {}
 
 func (x *InputConfig_Device) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[48]
+	mi := &file_rollcall_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3975,7 +4071,7 @@ type InputConfigured_Device struct {
 
 func (x *InputConfigured_Device) Reset() {
 	*x = InputConfigured_Device{}
-	mi := &file_rollcall_proto_msgTypes[49]
+	mi := &file_rollcall_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3987,7 +4083,7 @@ func (x *InputConfigured_Device) String() string {
 func (*InputConfigured_Device) ProtoMessage() {}
 
 func (x *InputConfigured_Device) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[49]
+	mi := &file_rollcall_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4083,7 +4179,7 @@ type Picks_Device struct {
 
 func (x *Picks_Device) Reset() {
 	*x = Picks_Device{}
-	mi := &file_rollcall_proto_msgTypes[50]
+	mi := &file_rollcall_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4095,7 +4191,7 @@ func (x *Picks_Device) String() string {
 func (*Picks_Device) ProtoMessage() {}
 
 func (x *Picks_Device) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[50]
+	mi := &file_rollcall_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4136,7 +4232,7 @@ type Picked_Device struct {
 
 func (x *Picked_Device) Reset() {
 	*x = Picked_Device{}
-	mi := &file_rollcall_proto_msgTypes[51]
+	mi := &file_rollcall_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4148,7 +4244,7 @@ func (x *Picked_Device) String() string {
 func (*Picked_Device) ProtoMessage() {}
 
 func (x *Picked_Device) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[51]
+	mi := &file_rollcall_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4195,7 +4291,7 @@ type ToolOutput_Claim struct {
 
 func (x *ToolOutput_Claim) Reset() {
 	*x = ToolOutput_Claim{}
-	mi := &file_rollcall_proto_msgTypes[53]
+	mi := &file_rollcall_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4207,7 +4303,7 @@ func (x *ToolOutput_Claim) String() string {
 func (*ToolOutput_Claim) ProtoMessage() {}
 
 func (x *ToolOutput_Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[53]
+	mi := &file_rollcall_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4254,7 +4350,7 @@ type Sources_Source struct {
 
 func (x *Sources_Source) Reset() {
 	*x = Sources_Source{}
-	mi := &file_rollcall_proto_msgTypes[54]
+	mi := &file_rollcall_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4266,7 +4362,7 @@ func (x *Sources_Source) String() string {
 func (*Sources_Source) ProtoMessage() {}
 
 func (x *Sources_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[54]
+	mi := &file_rollcall_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4363,7 +4459,7 @@ type Opened_Refusal struct {
 
 func (x *Opened_Refusal) Reset() {
 	*x = Opened_Refusal{}
-	mi := &file_rollcall_proto_msgTypes[56]
+	mi := &file_rollcall_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4375,7 +4471,7 @@ func (x *Opened_Refusal) String() string {
 func (*Opened_Refusal) ProtoMessage() {}
 
 func (x *Opened_Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[56]
+	mi := &file_rollcall_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4388,7 +4484,7 @@ func (x *Opened_Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Opened_Refusal.ProtoReflect.Descriptor instead.
 func (*Opened_Refusal) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{31, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{32, 0}
 }
 
 func (x *Opened_Refusal) GetKey() string {
@@ -4415,7 +4511,7 @@ type Written_Refusal struct {
 
 func (x *Written_Refusal) Reset() {
 	*x = Written_Refusal{}
-	mi := &file_rollcall_proto_msgTypes[57]
+	mi := &file_rollcall_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4427,7 +4523,7 @@ func (x *Written_Refusal) String() string {
 func (*Written_Refusal) ProtoMessage() {}
 
 func (x *Written_Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[57]
+	mi := &file_rollcall_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4440,7 +4536,7 @@ func (x *Written_Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written_Refusal.ProtoReflect.Descriptor instead.
 func (*Written_Refusal) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{35, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{36, 0}
 }
 
 func (x *Written_Refusal) GetIndex() uint32 {
@@ -4469,7 +4565,7 @@ type Shape_Channel struct {
 
 func (x *Shape_Channel) Reset() {
 	*x = Shape_Channel{}
-	mi := &file_rollcall_proto_msgTypes[58]
+	mi := &file_rollcall_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4481,7 +4577,7 @@ func (x *Shape_Channel) String() string {
 func (*Shape_Channel) ProtoMessage() {}
 
 func (x *Shape_Channel) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[58]
+	mi := &file_rollcall_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4494,7 +4590,7 @@ func (x *Shape_Channel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape_Channel.ProtoReflect.Descriptor instead.
 func (*Shape_Channel) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{36, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{37, 0}
 }
 
 func (x *Shape_Channel) GetName() string {
@@ -4535,7 +4631,7 @@ type StreamItem_Samples struct {
 
 func (x *StreamItem_Samples) Reset() {
 	*x = StreamItem_Samples{}
-	mi := &file_rollcall_proto_msgTypes[60]
+	mi := &file_rollcall_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4547,7 +4643,7 @@ func (x *StreamItem_Samples) String() string {
 func (*StreamItem_Samples) ProtoMessage() {}
 
 func (x *StreamItem_Samples) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[60]
+	mi := &file_rollcall_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4560,7 +4656,7 @@ func (x *StreamItem_Samples) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_Samples.ProtoReflect.Descriptor instead.
 func (*StreamItem_Samples) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{43, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{44, 0}
 }
 
 func (x *StreamItem_Samples) GetStatus() uint32 {
@@ -4587,7 +4683,7 @@ type StreamItem_Hole struct {
 
 func (x *StreamItem_Hole) Reset() {
 	*x = StreamItem_Hole{}
-	mi := &file_rollcall_proto_msgTypes[61]
+	mi := &file_rollcall_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4599,7 +4695,7 @@ func (x *StreamItem_Hole) String() string {
 func (*StreamItem_Hole) ProtoMessage() {}
 
 func (x *StreamItem_Hole) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[61]
+	mi := &file_rollcall_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4612,7 +4708,7 @@ func (x *StreamItem_Hole) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_Hole.ProtoReflect.Descriptor instead.
 func (*StreamItem_Hole) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{43, 1}
+	return file_rollcall_proto_rawDescGZIP(), []int{44, 1}
 }
 
 func (x *StreamItem_Hole) GetSamples() int64 {
@@ -4638,7 +4734,7 @@ type StreamItem_Counts struct {
 
 func (x *StreamItem_Counts) Reset() {
 	*x = StreamItem_Counts{}
-	mi := &file_rollcall_proto_msgTypes[62]
+	mi := &file_rollcall_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4650,7 +4746,7 @@ func (x *StreamItem_Counts) String() string {
 func (*StreamItem_Counts) ProtoMessage() {}
 
 func (x *StreamItem_Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[62]
+	mi := &file_rollcall_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4663,7 +4759,7 @@ func (x *StreamItem_Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_Counts.ProtoReflect.Descriptor instead.
 func (*StreamItem_Counts) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{43, 2}
+	return file_rollcall_proto_rawDescGZIP(), []int{44, 2}
 }
 
 func (x *StreamItem_Counts) GetAdded() map[string]int64 {
@@ -4682,7 +4778,7 @@ type StreamItem_End struct {
 
 func (x *StreamItem_End) Reset() {
 	*x = StreamItem_End{}
-	mi := &file_rollcall_proto_msgTypes[63]
+	mi := &file_rollcall_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4694,7 +4790,7 @@ func (x *StreamItem_End) String() string {
 func (*StreamItem_End) ProtoMessage() {}
 
 func (x *StreamItem_End) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[63]
+	mi := &file_rollcall_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4707,7 +4803,7 @@ func (x *StreamItem_End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_End.ProtoReflect.Descriptor instead.
 func (*StreamItem_End) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{43, 3}
+	return file_rollcall_proto_rawDescGZIP(), []int{44, 3}
 }
 
 func (x *StreamItem_End) GetReason() string {
@@ -4727,7 +4823,7 @@ type Analysis_End struct {
 
 func (x *Analysis_End) Reset() {
 	*x = Analysis_End{}
-	mi := &file_rollcall_proto_msgTypes[65]
+	mi := &file_rollcall_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4739,7 +4835,7 @@ func (x *Analysis_End) String() string {
 func (*Analysis_End) ProtoMessage() {}
 
 func (x *Analysis_End) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[65]
+	mi := &file_rollcall_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4752,7 +4848,7 @@ func (x *Analysis_End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Analysis_End.ProtoReflect.Descriptor instead.
 func (*Analysis_End) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{45, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{46, 0}
 }
 
 func (x *Analysis_End) GetExtent() int64 {
@@ -4776,7 +4872,7 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x0erollcall.proto\x12\vrollcall.v1\"\a\n" +
 	"\x05Empty\"\x1b\n" +
 	"\aRemoval\x12\x10\n" +
-	"\x03ids\x18\x01 \x03(\rR\x03ids\"\xe9\x02\n" +
+	"\x03ids\x18\x01 \x03(\rR\x03ids\"\x92\x03\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -4789,7 +4885,8 @@ const file_rollcall_proto_rawDesc = "" +
 	"\vevent_types\x18\t \x03(\tR\n" +
 	"eventTypes\x127\n" +
 	"\ftag_settings\x18\n" +
-	" \x03(\v2\x14.rollcall.v1.SettingR\vtagSettings\"f\n" +
+	" \x03(\v2\x14.rollcall.v1.SettingR\vtagSettings\x12'\n" +
+	"\x0fchecks_readings\x18\v \x01(\bR\x0echecksReadings\"f\n" +
 	"\x04Tool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x120\n" +
@@ -4993,7 +5090,15 @@ const file_rollcall_proto_rawDesc = "" +
 	"\asources\x18\x04 \x03(\rR\asources\x12\x16\n" +
 	"\x06points\x18\x05 \x03(\rR\x06points\x12\x14\n" +
 	"\x05slots\x18\x06 \x03(\x10R\x05slots\x12+\n" +
-	"\x06values\x18\a \x01(\v2\x13.rollcall.v1.ValuesR\x06values\"<\n" +
+	"\x06values\x18\a \x01(\v2\x13.rollcall.v1.ValuesR\x06values\"\xd5\x01\n" +
+	"\rReadingChecks\x12\x1c\n" +
+	"\tprocessor\x18\x01 \x01(\rR\tprocessor\x125\n" +
+	"\vnew_sources\x18\x02 \x01(\v2\x14.rollcall.v1.SourcesR\n" +
+	"newSources\x12\x12\n" +
+	"\x04live\x18\x03 \x01(\bR\x04live\x12\x18\n" +
+	"\asources\x18\x04 \x03(\rR\asources\x12\x14\n" +
+	"\x05slots\x18\x05 \x03(\x10R\x05slots\x12+\n" +
+	"\x06values\x18\x06 \x01(\v2\x13.rollcall.v1.ValuesR\x06values\"<\n" +
 	"\bVerdicts\x120\n" +
 	"\bproblems\x18\x01 \x03(\v2\x14.rollcall.v1.ProblemR\bproblems\"*\n" +
 	"\fOutputConfig\x12\x1a\n" +
@@ -5189,10 +5294,11 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x04Poll\x12\x12.rollcall.v1.Polls\x1a\x14.rollcall.v1.Answers(\x010\x01\x127\n" +
 	"\aPrepare\x12\x18.rollcall.v1.Preparation\x1a\x12.rollcall.v1.Empty\x12>\n" +
 	"\aHistory\x12\x18.rollcall.v1.HistoryStep\x1a\x19.rollcall.v1.HistoryFound\x12>\n" +
-	"\aRunTool\x12\x16.rollcall.v1.ToolInput\x1a\x17.rollcall.v1.ToolOutput(\x010\x012\x84\x01\n" +
+	"\aRunTool\x12\x16.rollcall.v1.ToolInput\x1a\x17.rollcall.v1.ToolOutput(\x010\x012\xc8\x01\n" +
 	"\tProcessor\x12B\n" +
 	"\tConfigure\x12\x1c.rollcall.v1.ProcessorConfig\x1a\x17.rollcall.v1.Configured\x123\n" +
-	"\x05Check\x12\x13.rollcall.v1.Checks\x1a\x15.rollcall.v1.Verdicts2\xfa\x01\n" +
+	"\x05Check\x12\x13.rollcall.v1.Checks\x1a\x15.rollcall.v1.Verdicts\x12B\n" +
+	"\rCheckReadings\x12\x1a.rollcall.v1.ReadingChecks\x1a\x15.rollcall.v1.Verdicts2\xfa\x01\n" +
 	"\x06Stream\x12E\n" +
 	"\tConfigure\x12\x19.rollcall.v1.StreamConfig\x1a\x1d.rollcall.v1.StreamConfigured\x12;\n" +
 	"\aReceive\x12\x15.rollcall.v1.StreamID\x1a\x17.rollcall.v1.StreamItem0\x01\x121\n" +
@@ -5220,7 +5326,7 @@ func file_rollcall_proto_rawDescGZIP() []byte {
 }
 
 var file_rollcall_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_rollcall_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
+var file_rollcall_proto_msgTypes = make([]protoimpl.MessageInfo, 67)
 var file_rollcall_proto_goTypes = []any{
 	(Type)(0),                      // 0: rollcall.v1.Type
 	(Quality)(0),                   // 1: rollcall.v1.Quality
@@ -5255,44 +5361,45 @@ var file_rollcall_proto_goTypes = []any{
 	(*Sources)(nil),                // 30: rollcall.v1.Sources
 	(*ProcessorConfig)(nil),        // 31: rollcall.v1.ProcessorConfig
 	(*Checks)(nil),                 // 32: rollcall.v1.Checks
-	(*Verdicts)(nil),               // 33: rollcall.v1.Verdicts
-	(*OutputConfig)(nil),           // 34: rollcall.v1.OutputConfig
-	(*OpenRequest)(nil),            // 35: rollcall.v1.OpenRequest
-	(*Opened)(nil),                 // 36: rollcall.v1.Opened
-	(*Readings)(nil),               // 37: rollcall.v1.Readings
-	(*Outage)(nil),                 // 38: rollcall.v1.Outage
-	(*Batch)(nil),                  // 39: rollcall.v1.Batch
-	(*Written)(nil),                // 40: rollcall.v1.Written
-	(*Shape)(nil),                  // 41: rollcall.v1.Shape
-	(*Run)(nil),                    // 42: rollcall.v1.Run
-	(*Block)(nil),                  // 43: rollcall.v1.Block
-	(*Event)(nil),                  // 44: rollcall.v1.Event
-	(*StreamID)(nil),               // 45: rollcall.v1.StreamID
-	(*StreamConfig)(nil),           // 46: rollcall.v1.StreamConfig
-	(*StreamConfigured)(nil),       // 47: rollcall.v1.StreamConfigured
-	(*StreamItem)(nil),             // 48: rollcall.v1.StreamItem
-	(*StreamCommand)(nil),          // 49: rollcall.v1.StreamCommand
-	(*Analysis)(nil),               // 50: rollcall.v1.Analysis
-	(*Findings)(nil),               // 51: rollcall.v1.Findings
-	(*Limits_Marker)(nil),          // 52: rollcall.v1.Limits.Marker
-	(*InputConfig_Device)(nil),     // 53: rollcall.v1.InputConfig.Device
-	(*InputConfigured_Device)(nil), // 54: rollcall.v1.InputConfigured.Device
-	(*Picks_Device)(nil),           // 55: rollcall.v1.Picks.Device
-	(*Picked_Device)(nil),          // 56: rollcall.v1.Picked.Device
-	nil,                            // 57: rollcall.v1.Answers.TracesEntry
-	(*ToolOutput_Claim)(nil),       // 58: rollcall.v1.ToolOutput.Claim
-	(*Sources_Source)(nil),         // 59: rollcall.v1.Sources.Source
-	nil,                            // 60: rollcall.v1.Sources.Source.TagsEntry
-	(*Opened_Refusal)(nil),         // 61: rollcall.v1.Opened.Refusal
-	(*Written_Refusal)(nil),        // 62: rollcall.v1.Written.Refusal
-	(*Shape_Channel)(nil),          // 63: rollcall.v1.Shape.Channel
-	nil,                            // 64: rollcall.v1.Run.TagsEntry
-	(*StreamItem_Samples)(nil),     // 65: rollcall.v1.StreamItem.Samples
-	(*StreamItem_Hole)(nil),        // 66: rollcall.v1.StreamItem.Hole
-	(*StreamItem_Counts)(nil),      // 67: rollcall.v1.StreamItem.Counts
-	(*StreamItem_End)(nil),         // 68: rollcall.v1.StreamItem.End
-	nil,                            // 69: rollcall.v1.StreamItem.Counts.AddedEntry
-	(*Analysis_End)(nil),           // 70: rollcall.v1.Analysis.End
+	(*ReadingChecks)(nil),          // 33: rollcall.v1.ReadingChecks
+	(*Verdicts)(nil),               // 34: rollcall.v1.Verdicts
+	(*OutputConfig)(nil),           // 35: rollcall.v1.OutputConfig
+	(*OpenRequest)(nil),            // 36: rollcall.v1.OpenRequest
+	(*Opened)(nil),                 // 37: rollcall.v1.Opened
+	(*Readings)(nil),               // 38: rollcall.v1.Readings
+	(*Outage)(nil),                 // 39: rollcall.v1.Outage
+	(*Batch)(nil),                  // 40: rollcall.v1.Batch
+	(*Written)(nil),                // 41: rollcall.v1.Written
+	(*Shape)(nil),                  // 42: rollcall.v1.Shape
+	(*Run)(nil),                    // 43: rollcall.v1.Run
+	(*Block)(nil),                  // 44: rollcall.v1.Block
+	(*Event)(nil),                  // 45: rollcall.v1.Event
+	(*StreamID)(nil),               // 46: rollcall.v1.StreamID
+	(*StreamConfig)(nil),           // 47: rollcall.v1.StreamConfig
+	(*StreamConfigured)(nil),       // 48: rollcall.v1.StreamConfigured
+	(*StreamItem)(nil),             // 49: rollcall.v1.StreamItem
+	(*StreamCommand)(nil),          // 50: rollcall.v1.StreamCommand
+	(*Analysis)(nil),               // 51: rollcall.v1.Analysis
+	(*Findings)(nil),               // 52: rollcall.v1.Findings
+	(*Limits_Marker)(nil),          // 53: rollcall.v1.Limits.Marker
+	(*InputConfig_Device)(nil),     // 54: rollcall.v1.InputConfig.Device
+	(*InputConfigured_Device)(nil), // 55: rollcall.v1.InputConfigured.Device
+	(*Picks_Device)(nil),           // 56: rollcall.v1.Picks.Device
+	(*Picked_Device)(nil),          // 57: rollcall.v1.Picked.Device
+	nil,                            // 58: rollcall.v1.Answers.TracesEntry
+	(*ToolOutput_Claim)(nil),       // 59: rollcall.v1.ToolOutput.Claim
+	(*Sources_Source)(nil),         // 60: rollcall.v1.Sources.Source
+	nil,                            // 61: rollcall.v1.Sources.Source.TagsEntry
+	(*Opened_Refusal)(nil),         // 62: rollcall.v1.Opened.Refusal
+	(*Written_Refusal)(nil),        // 63: rollcall.v1.Written.Refusal
+	(*Shape_Channel)(nil),          // 64: rollcall.v1.Shape.Channel
+	nil,                            // 65: rollcall.v1.Run.TagsEntry
+	(*StreamItem_Samples)(nil),     // 66: rollcall.v1.StreamItem.Samples
+	(*StreamItem_Hole)(nil),        // 67: rollcall.v1.StreamItem.Hole
+	(*StreamItem_Counts)(nil),      // 68: rollcall.v1.StreamItem.Counts
+	(*StreamItem_End)(nil),         // 69: rollcall.v1.StreamItem.End
+	nil,                            // 70: rollcall.v1.StreamItem.Counts.AddedEntry
+	(*Analysis_End)(nil),           // 71: rollcall.v1.Analysis.End
 }
 var file_rollcall_proto_depIdxs = []int32{
 	9,  // 0: rollcall.v1.Description.settings:type_name -> rollcall.v1.Setting
@@ -5306,109 +5413,113 @@ var file_rollcall_proto_depIdxs = []int32{
 	15, // 8: rollcall.v1.Point.limits:type_name -> rollcall.v1.Limits
 	13, // 9: rollcall.v1.Point.metering:type_name -> rollcall.v1.Metering
 	10, // 10: rollcall.v1.Point.mistakes:type_name -> rollcall.v1.Mistake
-	52, // 11: rollcall.v1.Limits.markers:type_name -> rollcall.v1.Limits.Marker
+	53, // 11: rollcall.v1.Limits.markers:type_name -> rollcall.v1.Limits.Marker
 	12, // 12: rollcall.v1.Layout.points:type_name -> rollcall.v1.Point
 	1,  // 13: rollcall.v1.Problem.quality:type_name -> rollcall.v1.Quality
 	17, // 14: rollcall.v1.Problem.suspect:type_name -> rollcall.v1.Values
-	53, // 15: rollcall.v1.InputConfig.devices:type_name -> rollcall.v1.InputConfig.Device
-	54, // 16: rollcall.v1.InputConfigured.devices:type_name -> rollcall.v1.InputConfigured.Device
+	54, // 15: rollcall.v1.InputConfig.devices:type_name -> rollcall.v1.InputConfig.Device
+	55, // 16: rollcall.v1.InputConfigured.devices:type_name -> rollcall.v1.InputConfigured.Device
 	16, // 17: rollcall.v1.InputConfigured.layouts:type_name -> rollcall.v1.Layout
-	55, // 18: rollcall.v1.Picks.devices:type_name -> rollcall.v1.Picks.Device
-	56, // 19: rollcall.v1.Picked.devices:type_name -> rollcall.v1.Picked.Device
+	56, // 18: rollcall.v1.Picks.devices:type_name -> rollcall.v1.Picks.Device
+	57, // 19: rollcall.v1.Picked.devices:type_name -> rollcall.v1.Picked.Device
 	17, // 20: rollcall.v1.Answers.values:type_name -> rollcall.v1.Values
 	18, // 21: rollcall.v1.Answers.problems:type_name -> rollcall.v1.Problem
-	57, // 22: rollcall.v1.Answers.traces:type_name -> rollcall.v1.Answers.TracesEntry
+	58, // 22: rollcall.v1.Answers.traces:type_name -> rollcall.v1.Answers.TracesEntry
 	24, // 23: rollcall.v1.HistoryFound.records:type_name -> rollcall.v1.Answers
-	58, // 24: rollcall.v1.ToolOutput.claim:type_name -> rollcall.v1.ToolOutput.Claim
+	59, // 24: rollcall.v1.ToolOutput.claim:type_name -> rollcall.v1.ToolOutput.Claim
 	5,  // 25: rollcall.v1.ToolOutput.release:type_name -> rollcall.v1.Empty
 	11, // 26: rollcall.v1.ToolOutput.mistakes:type_name -> rollcall.v1.Configured
-	59, // 27: rollcall.v1.Sources.sources:type_name -> rollcall.v1.Sources.Source
+	60, // 27: rollcall.v1.Sources.sources:type_name -> rollcall.v1.Sources.Source
 	16, // 28: rollcall.v1.Sources.layouts:type_name -> rollcall.v1.Layout
-	41, // 29: rollcall.v1.ProcessorConfig.shapes:type_name -> rollcall.v1.Shape
+	42, // 29: rollcall.v1.ProcessorConfig.shapes:type_name -> rollcall.v1.Shape
 	30, // 30: rollcall.v1.Checks.new_sources:type_name -> rollcall.v1.Sources
 	17, // 31: rollcall.v1.Checks.values:type_name -> rollcall.v1.Values
-	18, // 32: rollcall.v1.Verdicts.problems:type_name -> rollcall.v1.Problem
-	61, // 33: rollcall.v1.Opened.refusals:type_name -> rollcall.v1.Opened.Refusal
-	17, // 34: rollcall.v1.Readings.values:type_name -> rollcall.v1.Values
-	18, // 35: rollcall.v1.Readings.problems:type_name -> rollcall.v1.Problem
-	1,  // 36: rollcall.v1.Outage.quality:type_name -> rollcall.v1.Quality
-	30, // 37: rollcall.v1.Batch.new_sources:type_name -> rollcall.v1.Sources
-	3,  // 38: rollcall.v1.Batch.kinds:type_name -> rollcall.v1.Batch.Kind
-	37, // 39: rollcall.v1.Batch.readings:type_name -> rollcall.v1.Readings
-	38, // 40: rollcall.v1.Batch.outages:type_name -> rollcall.v1.Outage
-	44, // 41: rollcall.v1.Batch.events:type_name -> rollcall.v1.Event
-	43, // 42: rollcall.v1.Batch.blocks:type_name -> rollcall.v1.Block
-	42, // 43: rollcall.v1.Batch.runs:type_name -> rollcall.v1.Run
-	62, // 44: rollcall.v1.Written.refusals:type_name -> rollcall.v1.Written.Refusal
-	4,  // 45: rollcall.v1.Shape.encoding:type_name -> rollcall.v1.Shape.Encoding
-	63, // 46: rollcall.v1.Shape.channels:type_name -> rollcall.v1.Shape.Channel
-	64, // 47: rollcall.v1.Run.tags:type_name -> rollcall.v1.Run.TagsEntry
-	41, // 48: rollcall.v1.Run.shape:type_name -> rollcall.v1.Shape
-	17, // 49: rollcall.v1.Event.values:type_name -> rollcall.v1.Values
-	10, // 50: rollcall.v1.StreamConfigured.mistakes:type_name -> rollcall.v1.Mistake
-	41, // 51: rollcall.v1.StreamConfigured.shape:type_name -> rollcall.v1.Shape
-	41, // 52: rollcall.v1.StreamItem.begin:type_name -> rollcall.v1.Shape
-	65, // 53: rollcall.v1.StreamItem.samples:type_name -> rollcall.v1.StreamItem.Samples
-	66, // 54: rollcall.v1.StreamItem.hole:type_name -> rollcall.v1.StreamItem.Hole
-	67, // 55: rollcall.v1.StreamItem.counts:type_name -> rollcall.v1.StreamItem.Counts
-	68, // 56: rollcall.v1.StreamItem.end:type_name -> rollcall.v1.StreamItem.End
-	5,  // 57: rollcall.v1.StreamItem.halted:type_name -> rollcall.v1.Empty
-	42, // 58: rollcall.v1.Analysis.run:type_name -> rollcall.v1.Run
-	43, // 59: rollcall.v1.Analysis.blocks:type_name -> rollcall.v1.Block
-	70, // 60: rollcall.v1.Analysis.end:type_name -> rollcall.v1.Analysis.End
-	44, // 61: rollcall.v1.Analysis.baselines:type_name -> rollcall.v1.Event
-	44, // 62: rollcall.v1.Findings.events:type_name -> rollcall.v1.Event
-	10, // 63: rollcall.v1.InputConfigured.Device.mistakes:type_name -> rollcall.v1.Mistake
-	60, // 64: rollcall.v1.Sources.Source.tags:type_name -> rollcall.v1.Sources.Source.TagsEntry
-	14, // 65: rollcall.v1.Sources.Source.meter:type_name -> rollcall.v1.Meter
-	69, // 66: rollcall.v1.StreamItem.Counts.added:type_name -> rollcall.v1.StreamItem.Counts.AddedEntry
-	5,  // 67: rollcall.v1.Plugin.Describe:input_type -> rollcall.v1.Empty
-	5,  // 68: rollcall.v1.Plugin.Watch:input_type -> rollcall.v1.Empty
-	6,  // 69: rollcall.v1.Plugin.Remove:input_type -> rollcall.v1.Removal
-	19, // 70: rollcall.v1.Input.Configure:input_type -> rollcall.v1.InputConfig
-	21, // 71: rollcall.v1.Input.Pick:input_type -> rollcall.v1.Picks
-	23, // 72: rollcall.v1.Input.Poll:input_type -> rollcall.v1.Polls
-	25, // 73: rollcall.v1.Input.Prepare:input_type -> rollcall.v1.Preparation
-	26, // 74: rollcall.v1.Input.History:input_type -> rollcall.v1.HistoryStep
-	28, // 75: rollcall.v1.Input.RunTool:input_type -> rollcall.v1.ToolInput
-	31, // 76: rollcall.v1.Processor.Configure:input_type -> rollcall.v1.ProcessorConfig
-	32, // 77: rollcall.v1.Processor.Check:input_type -> rollcall.v1.Checks
-	46, // 78: rollcall.v1.Stream.Configure:input_type -> rollcall.v1.StreamConfig
-	45, // 79: rollcall.v1.Stream.Receive:input_type -> rollcall.v1.StreamID
-	45, // 80: rollcall.v1.Stream.Halt:input_type -> rollcall.v1.StreamID
-	49, // 81: rollcall.v1.Stream.Command:input_type -> rollcall.v1.StreamCommand
-	31, // 82: rollcall.v1.Analyzer.Configure:input_type -> rollcall.v1.ProcessorConfig
-	50, // 83: rollcall.v1.Analyzer.Analyze:input_type -> rollcall.v1.Analysis
-	34, // 84: rollcall.v1.Output.Configure:input_type -> rollcall.v1.OutputConfig
-	35, // 85: rollcall.v1.Output.Open:input_type -> rollcall.v1.OpenRequest
-	39, // 86: rollcall.v1.Output.Write:input_type -> rollcall.v1.Batch
-	5,  // 87: rollcall.v1.Output.Close:input_type -> rollcall.v1.Empty
-	7,  // 88: rollcall.v1.Plugin.Describe:output_type -> rollcall.v1.Description
-	5,  // 89: rollcall.v1.Plugin.Watch:output_type -> rollcall.v1.Empty
-	5,  // 90: rollcall.v1.Plugin.Remove:output_type -> rollcall.v1.Empty
-	20, // 91: rollcall.v1.Input.Configure:output_type -> rollcall.v1.InputConfigured
-	22, // 92: rollcall.v1.Input.Pick:output_type -> rollcall.v1.Picked
-	24, // 93: rollcall.v1.Input.Poll:output_type -> rollcall.v1.Answers
-	5,  // 94: rollcall.v1.Input.Prepare:output_type -> rollcall.v1.Empty
-	27, // 95: rollcall.v1.Input.History:output_type -> rollcall.v1.HistoryFound
-	29, // 96: rollcall.v1.Input.RunTool:output_type -> rollcall.v1.ToolOutput
-	11, // 97: rollcall.v1.Processor.Configure:output_type -> rollcall.v1.Configured
-	33, // 98: rollcall.v1.Processor.Check:output_type -> rollcall.v1.Verdicts
-	47, // 99: rollcall.v1.Stream.Configure:output_type -> rollcall.v1.StreamConfigured
-	48, // 100: rollcall.v1.Stream.Receive:output_type -> rollcall.v1.StreamItem
-	5,  // 101: rollcall.v1.Stream.Halt:output_type -> rollcall.v1.Empty
-	5,  // 102: rollcall.v1.Stream.Command:output_type -> rollcall.v1.Empty
-	11, // 103: rollcall.v1.Analyzer.Configure:output_type -> rollcall.v1.Configured
-	51, // 104: rollcall.v1.Analyzer.Analyze:output_type -> rollcall.v1.Findings
-	11, // 105: rollcall.v1.Output.Configure:output_type -> rollcall.v1.Configured
-	36, // 106: rollcall.v1.Output.Open:output_type -> rollcall.v1.Opened
-	40, // 107: rollcall.v1.Output.Write:output_type -> rollcall.v1.Written
-	5,  // 108: rollcall.v1.Output.Close:output_type -> rollcall.v1.Empty
-	88, // [88:109] is the sub-list for method output_type
-	67, // [67:88] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	30, // 32: rollcall.v1.ReadingChecks.new_sources:type_name -> rollcall.v1.Sources
+	17, // 33: rollcall.v1.ReadingChecks.values:type_name -> rollcall.v1.Values
+	18, // 34: rollcall.v1.Verdicts.problems:type_name -> rollcall.v1.Problem
+	62, // 35: rollcall.v1.Opened.refusals:type_name -> rollcall.v1.Opened.Refusal
+	17, // 36: rollcall.v1.Readings.values:type_name -> rollcall.v1.Values
+	18, // 37: rollcall.v1.Readings.problems:type_name -> rollcall.v1.Problem
+	1,  // 38: rollcall.v1.Outage.quality:type_name -> rollcall.v1.Quality
+	30, // 39: rollcall.v1.Batch.new_sources:type_name -> rollcall.v1.Sources
+	3,  // 40: rollcall.v1.Batch.kinds:type_name -> rollcall.v1.Batch.Kind
+	38, // 41: rollcall.v1.Batch.readings:type_name -> rollcall.v1.Readings
+	39, // 42: rollcall.v1.Batch.outages:type_name -> rollcall.v1.Outage
+	45, // 43: rollcall.v1.Batch.events:type_name -> rollcall.v1.Event
+	44, // 44: rollcall.v1.Batch.blocks:type_name -> rollcall.v1.Block
+	43, // 45: rollcall.v1.Batch.runs:type_name -> rollcall.v1.Run
+	63, // 46: rollcall.v1.Written.refusals:type_name -> rollcall.v1.Written.Refusal
+	4,  // 47: rollcall.v1.Shape.encoding:type_name -> rollcall.v1.Shape.Encoding
+	64, // 48: rollcall.v1.Shape.channels:type_name -> rollcall.v1.Shape.Channel
+	65, // 49: rollcall.v1.Run.tags:type_name -> rollcall.v1.Run.TagsEntry
+	42, // 50: rollcall.v1.Run.shape:type_name -> rollcall.v1.Shape
+	17, // 51: rollcall.v1.Event.values:type_name -> rollcall.v1.Values
+	10, // 52: rollcall.v1.StreamConfigured.mistakes:type_name -> rollcall.v1.Mistake
+	42, // 53: rollcall.v1.StreamConfigured.shape:type_name -> rollcall.v1.Shape
+	42, // 54: rollcall.v1.StreamItem.begin:type_name -> rollcall.v1.Shape
+	66, // 55: rollcall.v1.StreamItem.samples:type_name -> rollcall.v1.StreamItem.Samples
+	67, // 56: rollcall.v1.StreamItem.hole:type_name -> rollcall.v1.StreamItem.Hole
+	68, // 57: rollcall.v1.StreamItem.counts:type_name -> rollcall.v1.StreamItem.Counts
+	69, // 58: rollcall.v1.StreamItem.end:type_name -> rollcall.v1.StreamItem.End
+	5,  // 59: rollcall.v1.StreamItem.halted:type_name -> rollcall.v1.Empty
+	43, // 60: rollcall.v1.Analysis.run:type_name -> rollcall.v1.Run
+	44, // 61: rollcall.v1.Analysis.blocks:type_name -> rollcall.v1.Block
+	71, // 62: rollcall.v1.Analysis.end:type_name -> rollcall.v1.Analysis.End
+	45, // 63: rollcall.v1.Analysis.baselines:type_name -> rollcall.v1.Event
+	45, // 64: rollcall.v1.Findings.events:type_name -> rollcall.v1.Event
+	10, // 65: rollcall.v1.InputConfigured.Device.mistakes:type_name -> rollcall.v1.Mistake
+	61, // 66: rollcall.v1.Sources.Source.tags:type_name -> rollcall.v1.Sources.Source.TagsEntry
+	14, // 67: rollcall.v1.Sources.Source.meter:type_name -> rollcall.v1.Meter
+	70, // 68: rollcall.v1.StreamItem.Counts.added:type_name -> rollcall.v1.StreamItem.Counts.AddedEntry
+	5,  // 69: rollcall.v1.Plugin.Describe:input_type -> rollcall.v1.Empty
+	5,  // 70: rollcall.v1.Plugin.Watch:input_type -> rollcall.v1.Empty
+	6,  // 71: rollcall.v1.Plugin.Remove:input_type -> rollcall.v1.Removal
+	19, // 72: rollcall.v1.Input.Configure:input_type -> rollcall.v1.InputConfig
+	21, // 73: rollcall.v1.Input.Pick:input_type -> rollcall.v1.Picks
+	23, // 74: rollcall.v1.Input.Poll:input_type -> rollcall.v1.Polls
+	25, // 75: rollcall.v1.Input.Prepare:input_type -> rollcall.v1.Preparation
+	26, // 76: rollcall.v1.Input.History:input_type -> rollcall.v1.HistoryStep
+	28, // 77: rollcall.v1.Input.RunTool:input_type -> rollcall.v1.ToolInput
+	31, // 78: rollcall.v1.Processor.Configure:input_type -> rollcall.v1.ProcessorConfig
+	32, // 79: rollcall.v1.Processor.Check:input_type -> rollcall.v1.Checks
+	33, // 80: rollcall.v1.Processor.CheckReadings:input_type -> rollcall.v1.ReadingChecks
+	47, // 81: rollcall.v1.Stream.Configure:input_type -> rollcall.v1.StreamConfig
+	46, // 82: rollcall.v1.Stream.Receive:input_type -> rollcall.v1.StreamID
+	46, // 83: rollcall.v1.Stream.Halt:input_type -> rollcall.v1.StreamID
+	50, // 84: rollcall.v1.Stream.Command:input_type -> rollcall.v1.StreamCommand
+	31, // 85: rollcall.v1.Analyzer.Configure:input_type -> rollcall.v1.ProcessorConfig
+	51, // 86: rollcall.v1.Analyzer.Analyze:input_type -> rollcall.v1.Analysis
+	35, // 87: rollcall.v1.Output.Configure:input_type -> rollcall.v1.OutputConfig
+	36, // 88: rollcall.v1.Output.Open:input_type -> rollcall.v1.OpenRequest
+	40, // 89: rollcall.v1.Output.Write:input_type -> rollcall.v1.Batch
+	5,  // 90: rollcall.v1.Output.Close:input_type -> rollcall.v1.Empty
+	7,  // 91: rollcall.v1.Plugin.Describe:output_type -> rollcall.v1.Description
+	5,  // 92: rollcall.v1.Plugin.Watch:output_type -> rollcall.v1.Empty
+	5,  // 93: rollcall.v1.Plugin.Remove:output_type -> rollcall.v1.Empty
+	20, // 94: rollcall.v1.Input.Configure:output_type -> rollcall.v1.InputConfigured
+	22, // 95: rollcall.v1.Input.Pick:output_type -> rollcall.v1.Picked
+	24, // 96: rollcall.v1.Input.Poll:output_type -> rollcall.v1.Answers
+	5,  // 97: rollcall.v1.Input.Prepare:output_type -> rollcall.v1.Empty
+	27, // 98: rollcall.v1.Input.History:output_type -> rollcall.v1.HistoryFound
+	29, // 99: rollcall.v1.Input.RunTool:output_type -> rollcall.v1.ToolOutput
+	11, // 100: rollcall.v1.Processor.Configure:output_type -> rollcall.v1.Configured
+	34, // 101: rollcall.v1.Processor.Check:output_type -> rollcall.v1.Verdicts
+	34, // 102: rollcall.v1.Processor.CheckReadings:output_type -> rollcall.v1.Verdicts
+	48, // 103: rollcall.v1.Stream.Configure:output_type -> rollcall.v1.StreamConfigured
+	49, // 104: rollcall.v1.Stream.Receive:output_type -> rollcall.v1.StreamItem
+	5,  // 105: rollcall.v1.Stream.Halt:output_type -> rollcall.v1.Empty
+	5,  // 106: rollcall.v1.Stream.Command:output_type -> rollcall.v1.Empty
+	11, // 107: rollcall.v1.Analyzer.Configure:output_type -> rollcall.v1.Configured
+	52, // 108: rollcall.v1.Analyzer.Analyze:output_type -> rollcall.v1.Findings
+	11, // 109: rollcall.v1.Output.Configure:output_type -> rollcall.v1.Configured
+	37, // 110: rollcall.v1.Output.Open:output_type -> rollcall.v1.Opened
+	41, // 111: rollcall.v1.Output.Write:output_type -> rollcall.v1.Written
+	5,  // 112: rollcall.v1.Output.Close:output_type -> rollcall.v1.Empty
+	91, // [91:113] is the sub-list for method output_type
+	69, // [69:91] is the sub-list for method input_type
+	69, // [69:69] is the sub-list for extension type_name
+	69, // [69:69] is the sub-list for extension extendee
+	0,  // [0:69] is the sub-list for field type_name
 }
 
 func init() { file_rollcall_proto_init() }
@@ -5423,7 +5534,7 @@ func file_rollcall_proto_init() {
 		(*ToolOutput_Release)(nil),
 		(*ToolOutput_Mistakes)(nil),
 	}
-	file_rollcall_proto_msgTypes[43].OneofWrappers = []any{
+	file_rollcall_proto_msgTypes[44].OneofWrappers = []any{
 		(*StreamItem_Begin)(nil),
 		(*StreamItem_Samples_)(nil),
 		(*StreamItem_Hole_)(nil),
@@ -5431,14 +5542,14 @@ func file_rollcall_proto_init() {
 		(*StreamItem_End_)(nil),
 		(*StreamItem_Halted)(nil),
 	}
-	file_rollcall_proto_msgTypes[44].OneofWrappers = []any{}
+	file_rollcall_proto_msgTypes[45].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rollcall_proto_rawDesc), len(file_rollcall_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   66,
+			NumMessages:   67,
 			NumExtensions: 0,
 			NumServices:   6,
 		},

@@ -513,8 +513,9 @@ var Input_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Processor_Configure_FullMethodName = "/rollcall.v1.Processor/Configure"
-	Processor_Check_FullMethodName     = "/rollcall.v1.Processor/Check"
+	Processor_Configure_FullMethodName     = "/rollcall.v1.Processor/Configure"
+	Processor_Check_FullMethodName         = "/rollcall.v1.Processor/Check"
+	Processor_CheckReadings_FullMethodName = "/rollcall.v1.Processor/CheckReadings"
 )
 
 // ProcessorClient is the client API for Processor service.
@@ -523,6 +524,9 @@ const (
 type ProcessorClient interface {
 	Configure(ctx context.Context, in *ProcessorConfig, opts ...grpc.CallOption) (*Configured, error)
 	Check(ctx context.Context, in *Checks, opts ...grpc.CallOption) (*Verdicts, error)
+	// CheckReadings is Check in a shorter form. It comes only to a plugin that sets checks_readings, and
+	// Check still comes too. The two share the ids of sources and all that the processor remembers.
+	CheckReadings(ctx context.Context, in *ReadingChecks, opts ...grpc.CallOption) (*Verdicts, error)
 }
 
 type processorClient struct {
@@ -553,12 +557,25 @@ func (c *processorClient) Check(ctx context.Context, in *Checks, opts ...grpc.Ca
 	return out, nil
 }
 
+func (c *processorClient) CheckReadings(ctx context.Context, in *ReadingChecks, opts ...grpc.CallOption) (*Verdicts, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Verdicts)
+	err := c.cc.Invoke(ctx, Processor_CheckReadings_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ProcessorServer is the server API for Processor service.
 // All implementations must embed UnimplementedProcessorServer
 // for forward compatibility.
 type ProcessorServer interface {
 	Configure(context.Context, *ProcessorConfig) (*Configured, error)
 	Check(context.Context, *Checks) (*Verdicts, error)
+	// CheckReadings is Check in a shorter form. It comes only to a plugin that sets checks_readings, and
+	// Check still comes too. The two share the ids of sources and all that the processor remembers.
+	CheckReadings(context.Context, *ReadingChecks) (*Verdicts, error)
 	mustEmbedUnimplementedProcessorServer()
 }
 
@@ -574,6 +591,9 @@ func (UnimplementedProcessorServer) Configure(context.Context, *ProcessorConfig)
 }
 func (UnimplementedProcessorServer) Check(context.Context, *Checks) (*Verdicts, error) {
 	return nil, status.Error(codes.Unimplemented, "method Check not implemented")
+}
+func (UnimplementedProcessorServer) CheckReadings(context.Context, *ReadingChecks) (*Verdicts, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckReadings not implemented")
 }
 func (UnimplementedProcessorServer) mustEmbedUnimplementedProcessorServer() {}
 func (UnimplementedProcessorServer) testEmbeddedByValue()                   {}
@@ -632,6 +652,24 @@ func _Processor_Check_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Processor_CheckReadings_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadingChecks)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProcessorServer).CheckReadings(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Processor_CheckReadings_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProcessorServer).CheckReadings(ctx, req.(*ReadingChecks))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Processor_ServiceDesc is the grpc.ServiceDesc for Processor service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -646,6 +684,10 @@ var Processor_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Check",
 			Handler:    _Processor_Check_Handler,
+		},
+		{
+			MethodName: "CheckReadings",
+			Handler:    _Processor_CheckReadings_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"math"
@@ -62,6 +63,19 @@ func Room[T ~uint8, V scalar[T]](n int, like []V) *Values {
 
 // ErrMalformed reports a message whose lists do not agree with each other.
 var ErrMalformed = errors.New("malformed message")
+
+// ListsAgree reports whether every type is known, and the list of each type is as long as the types say.
+func (x *Values) ListsAgree() bool {
+	// Count is many times faster than a loop over the types.
+	count := func(t Type) int { return bytes.Count(x.GetTypes(), []byte{byte(t)}) }
+	values := len(x.GetFloats()) + len(x.GetInts()) + len(x.GetUints()) + len(x.GetBools()) + len(x.GetStrings())
+	return count(Type_FLOAT) == len(x.GetFloats()) &&
+		count(Type_INT) == len(x.GetInts()) &&
+		count(Type_UINT) == len(x.GetUints()) &&
+		count(Type_BOOL) == len(x.GetBools()) &&
+		count(Type_STRING) == len(x.GetStrings()) &&
+		count(Type_TYPE_UNSET) == len(x.GetTypes())-values
+}
 
 // SetFields gives an event its fields, in the order of their names.
 func SetFields[T ~uint8, V scalar[T]](e *Event, fields map[string]V) *Event {

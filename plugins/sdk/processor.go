@@ -43,7 +43,29 @@ func ServeProcessor[T any, P interface {
 	*T
 	Processor
 }](name string, opts ...Option) {
+	serveProcessor(name, opts, func(configured *T) DeviceProcessor { return &pointCopies[T, P]{configured: configured} })
+}
+
+// DeviceProcessor is a [Processor] for very many points. Each device gets one shallow copy of the configured struct for
+// all its points, so the check can remember a point in a few bytes, or not at all. All else is as for a Processor.
+// What the check remembers of one point must not change its verdicts on another, since a point can be left out of
+// any reading.
+type DeviceProcessor interface {
+	// CheckPoint is [Processor.Check] for the point with this index in o.Source.Points. It must not change or keep o.
+	CheckPoint(point int, o *Observation) error
+}
+
+// ServeDeviceProcessor is [ServeProcessor] for a [DeviceProcessor].
+func ServeDeviceProcessor[T any, P interface {
+	*T
+	DeviceProcessor
+}](name string, opts ...Option) {
+	serveProcessor(name, opts, func(configured *T) DeviceProcessor { return P(new(*configured)) })
+}
+
+// serveProcessor serves the settings T. newChecker makes what checks one device.
+func serveProcessor[T any](name string, opts []Option, newChecker func(configured *T) DeviceProcessor) {
 	o := applyOptions(opts)
-	s := &processorServer[T, P]{options: o, instances: map[uint32]*instance[T]{}}
+	s := &processorServer[T]{options: o, newChecker: newChecker, instances: map[uint32]*instance[T]{}}
 	serve[T](wire.KindProcessor, name, o, s.remove, func(g *grpc.Server) { wire.RegisterProcessorServer(g, s) })
 }

@@ -122,6 +122,7 @@ func describe[T any](kind, name string, o options) *wire.Description {
 	for _, t := range o.tools {
 		d.Tools = append(d.Tools, t.description)
 	}
+	d.ChecksReadings = kind == wire.KindProcessor && !o.stream
 	if kind != wire.KindOutput {
 		return d
 	}

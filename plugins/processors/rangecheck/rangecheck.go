@@ -16,7 +16,8 @@ const minScientific = 1e21
 
 // Serve runs the program as the processor.
 func Serve() {
-	sdk.ServeProcessor[check]("range", sdk.Summary("Flags values below a minimum or above a maximum"))
+	summary := sdk.Summary("Flags values below a minimum or above a maximum")
+	sdk.ServeDeviceProcessor[check]("range", summary, sdk.OneThread())
 }
 
 // check is the processor's settings.
@@ -36,17 +37,19 @@ func (c *check) Validate() error {
 	return nil
 }
 
-func (c *check) Check(o sdk.Observation) error {
+func (c *check) CheckPoint(_ int, o *sdk.Observation) error {
 	if !o.Value.Type().Numeric() {
 		return nil
 	}
 
+	// The floats decide at once that a value is well inside, which nearly all are.
+	number := o.Value.Float()
 	switch {
-	case math.IsNaN(o.Value.Float()):
+	case math.IsNaN(number):
 		return sdk.Errorf(sdk.BadSensorFailure, "not a number")
-	case c.Min != nil && compare(o.Value, *c.Min) < 0:
+	case c.Min != nil && number <= *c.Min && compare(o.Value, *c.Min) < 0:
 		return sdk.Errorf(sdk.UncertainEngineeringUnitsExceeded, "below %s", formatBound(*c.Min))
-	case c.Max != nil && compare(o.Value, *c.Max) > 0:
+	case c.Max != nil && number >= *c.Max && compare(o.Value, *c.Max) > 0:
 		return sdk.Errorf(sdk.UncertainEngineeringUnitsExceeded, "above %s", formatBound(*c.Max))
 	}
 	return nil

@@ -38,7 +38,7 @@ func TestCheck(t *testing.T) {
 		{check{Min: new(5.0)}, sdk.BoolValue(true), ""},
 		{check{Min: new(5.0)}, sdk.StringValue("1"), ""},
 	} {
-		err := tt.check.Check(sdk.Observation{Value: tt.value})
+		err := tt.check.CheckPoint(0, &sdk.Observation{Value: tt.value})
 		if tt.reason == "" && err == nil {
 			continue
 		}
@@ -50,7 +50,7 @@ func TestCheck(t *testing.T) {
 
 func TestNaNIsInNoRange(t *testing.T) {
 	c := check{Max: new(85.0)}
-	if got := sdk.QualityOf(c.Check(sdk.Observation{Value: sdk.FloatValue(math.NaN())})); got != sdk.BadSensorFailure {
+	if got := sdk.QualityOf(c.CheckPoint(0, &sdk.Observation{Value: sdk.FloatValue(math.NaN())})); got != sdk.BadSensorFailure {
 		t.Errorf("got %v", got)
 	}
 }

@@ -37,7 +37,7 @@ func TestFlagsBothLabelledEventsAndLetsGo(t *testing.T) {
 		if checks[sensor] == nil {
 			checks[sensor] = configure(t, `{"max_change": 2}`)
 		}
-		err = checks[sensor].Check(live(n, sdk.FloatValue(temperature)))
+		err = checks[sensor].CheckPoint(0, live(n, sdk.FloatValue(temperature)))
 		o := got[sensor]
 		o.add(n, labelled, err != nil)
 		got[sensor] = o

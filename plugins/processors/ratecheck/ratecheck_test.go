@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-var source = &sdk.Source{Interval: 5 * time.Second}
+var source = &sdk.Source{Interval: 5 * time.Second, Points: make([]sdk.Point, 2)}
 
 // configure applies the defaults, as the SDK does.
 func configure(t *testing.T, object string) *check {
@@ -23,8 +23,8 @@ func configure(t *testing.T, object string) *check {
 	return c
 }
 
-func live(slot int64, v sdk.Value) sdk.Observation {
-	return sdk.Observation{Source: source, Slot: time.Unix(1_800_000_000+5*slot, 0), Value: v, Live: true}
+func live(slot int64, v sdk.Value) *sdk.Observation {
+	return &sdk.Observation{Source: source, Slot: time.Unix(1_800_000_000+5*slot, 0), Value: v, Live: true}
 }
 
 func TestSeries(t *testing.T) {
@@ -54,9 +54,10 @@ func TestSeries(t *testing.T) {
 		{"an old value that is not live has its distance", two, "20 @-10 40~ 41~!"},
 		{"a repeated slot moves no baseline", two, "20 @0 22 @0 24! 18"},
 		{"nor settles a level by repeating", two, "20 90! @1 90! @1 90! @1 90! @1 90! 90! 90! 90! 90"},
+		{"a gap that no duration can hold", two, "@-2000000000 20 @1400000000 1e9"},
 		{"slots go backwards", two, "20 @-700 50! 21 22 50!"},
 		{"a level changes as slots go backwards", two, "20 @-700 90! 90! 90! 90! 90 91"},
-		{"one slot far in the future", two, "20 @90000000000 21 @2 50! 22 23 50!"},
+		{"one slot far in the future", two, "20 @1400000000 21 @2 50! 22 23 50!"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			c := configure(t, tt.settings)
@@ -79,7 +80,7 @@ func TestSeries(t *testing.T) {
 				if strings.Contains(word, "!") {
 					want = sdk.UncertainSensorNotAccurate
 				}
-				if err := c.Check(o); sdk.QualityOf(err) != want {
+				if err := c.CheckPoint(0, o); sdk.QualityOf(err) != want {
 					t.Fatalf("word %d of %q: got %v, want %v", i+1, tt.series, err, want)
 				}
 			}
@@ -104,11 +105,11 @@ func TestReasons(t *testing.T) {
 		{two, sdk.StringValue("1"), sdk.StringValue("99"), ""},
 	} {
 		c := configure(t, tt.settings)
-		if err := c.Check(live(0, tt.from)); err != nil {
+		if err := c.CheckPoint(0, live(0, tt.from)); err != nil {
 			t.Fatal(err)
 		}
 		got := ""
-		if err := c.Check(live(1, tt.to)); err != nil {
+		if err := c.CheckPoint(0, live(1, tt.to)); err != nil {
 			got = err.Error()
 		}
 		if got != tt.want {
@@ -140,7 +141,7 @@ func TestOnlyFiniteNumbersBecomeTheBaseline(t *testing.T) {
 		{math.Inf(1), sdk.BadSensorFailure},
 		{90, sdk.UncertainSensorNotAccurate},
 	} {
-		if got := sdk.QualityOf(c.Check(live(int64(i), sdk.FloatValue(tt.value)))); got != tt.want {
+		if got := sdk.QualityOf(c.CheckPoint(0, live(int64(i), sdk.FloatValue(tt.value)))); got != tt.want {
 			t.Errorf("%v: got %v, want %v", tt.value, got, tt.want)
 		}
 	}

@@ -27,7 +27,7 @@ const extraLimitPlaces = 3
 // allowed reports whether the change is within the limits. It decides in decimal arithmetic, where 0.4 - 0.1
 // is exactly 0.3. Floats are only a fast path for changes that are clearly within the limit, which nearly all
 // are.
-func (s step) allowed() bool {
+func (s *step) allowed() bool {
 	from := s.from.Float()
 	to := s.to.Float()
 	limit := max(s.maxChange*(float64(s.elapsed)/float64(s.per)), s.deadband)
@@ -41,10 +41,10 @@ func (s step) allowed() bool {
 		size.Mul(decimal.NewFromInt(int64(s.per))).LessThanOrEqual(s.budget())
 }
 
-func (s step) change() decimal.Decimal { return toDecimal(s.to).Sub(toDecimal(s.from)) }
+func (s *step) change() decimal.Decimal { return toDecimal(s.to).Sub(toDecimal(s.from)) }
 
 // budget returns the allowed change multiplied by per. Comparing products avoids an inexact division.
-func (s step) budget() decimal.Decimal {
+func (s *step) budget() decimal.Decimal {
 	return decimal.NewFromFloat(s.maxChange).Mul(decimal.NewFromInt(int64(s.elapsed)))
 }
 
@@ -59,7 +59,7 @@ func toDecimal(v sdk.Value) decimal.Decimal {
 }
 
 // String is the reason for a step that is not allowed.
-func (s step) String() string {
+func (s *step) String() string {
 	change := s.change()
 
 	// The limit is cut off a little past the change's digits, never rounded up,

@@ -10,7 +10,7 @@ import (
 // AppendPacked appends the values of a plugin's message. If its lists do not agree with each other,
 // it returns [wire.ErrMalformed] and appends nothing.
 func (v *Values) AppendPacked(packed *wire.Values) error {
-	if !listsAgree(packed) {
+	if !packed.ListsAgree() {
 		return wire.ErrMalformed
 	}
 
@@ -40,22 +40,6 @@ func (v *Values) AppendPacked(packed *wire.Values) error {
 		}
 	}
 	return nil
-}
-
-// listsAgree reports whether every type is known, and the list of each type is as long as the types say.
-func listsAgree(packed *wire.Values) bool {
-	var counts [sdk.String + 1]int
-	for _, t := range packed.GetTypes() {
-		if int(t) >= len(counts) {
-			return false
-		}
-		counts[t]++
-	}
-	return counts[sdk.Float] == len(packed.GetFloats()) &&
-		counts[sdk.Int] == len(packed.GetInts()) &&
-		counts[sdk.Uint] == len(packed.GetUints()) &&
-		counts[sdk.Bool] == len(packed.GetBools()) &&
-		counts[sdk.String] == len(packed.GetStrings())
 }
 
 // Pack appends the values [start, end) to a message for a plugin.
