@@ -130,7 +130,7 @@ func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 func (a *Agent) storePolled(records *frame.Frame) error {
 	a.Devices.chain.CheckFrame(records, true)
 	err := a.Store.Readings.AppendFrame(records)
-	a.Alerts.Observe(records.Records())
+	a.Alerts.ObserveFrame(records)
 	return err
 }
 

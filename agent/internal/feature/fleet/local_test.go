@@ -156,7 +156,7 @@ func runSite(t *testing.T, dir, linkName string, body func(*site)) []string {
 		if err := st.Readings.Append(records); err != nil {
 			t.Error(err)
 		}
-		s.alerts.Observe(records)
+		s.alerts.ObserveFrame(frame.Of(records...))
 	}
 
 	s.poller = poll.New(nil, poll.Options{Clock: &s.clock, Answers: s.answers, Emit: emit, Log: quiet})

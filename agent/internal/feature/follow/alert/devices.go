@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -193,25 +194,27 @@ func (s *setup) watchesFor(d *deviceState) []*watch {
 	return watches
 }
 
-func (c *deviceChecker) observe(records []sdk.Record) {
+func (c *deviceChecker) observe(f *frame.Frame) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, record := range records {
-		switch r := record.(type) {
-		case *sdk.Reading:
-			d := c.bySource[r.Source]
-			if d != nil && r.Flags&(sdk.Backfilled|sdk.Imported) == 0 {
-				c.checkReading(d, r)
-			}
-		case *sdk.Outage:
-			if d := c.bySource[r.Source]; d != nil {
-				d.countBadRecord()
-			}
+	for _, outage := range f.Outages {
+		if d := c.bySource[outage.Source]; d != nil {
+			d.countBadRecord()
+		}
+	}
+	for i := range f.Rows {
+		row := &f.Rows[i]
+		d := c.bySource[row.Source]
+		if d != nil && row.Flags&(sdk.Backfilled|sdk.Imported) == 0 {
+			c.checkReading(d, f, row)
 		}
 	}
 }
 
-func (c *deviceChecker) checkReading(d *deviceState, reading *sdk.Reading) {
+// slotOf returns a reading's slot in UTC.
+func slotOf(reading *frame.Row) time.Time { return time.Unix(0, reading.Slot).UTC() }
+
+func (c *deviceChecker) checkReading(d *deviceState, f *frame.Frame, reading *frame.Row) {
 	c.readingNumber++
 	if d.released || d.heldElsewhere {
 		// The device has come from another member, which may have missed slots.
@@ -238,13 +241,13 @@ func (c *deviceChecker) checkReading(d *deviceState, reading *sdk.Reading) {
 	switch {
 	case d.ignored:
 	case failure != nil:
-		c.deviceFailed(d, reading.Slot, failure)
+		c.deviceFailed(d, slotOf(reading), failure)
 	default:
 		c.deviceAnswered(d)
 		c.checkSpike(d, reading)
 	}
 	for _, w := range d.watches {
-		w.checkReading(c.board, reading, failure != nil)
+		w.checkReading(c.board, f, reading, failure != nil)
 	}
 }
 

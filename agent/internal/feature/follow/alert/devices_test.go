@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -167,7 +168,7 @@ func TestWhatADeviceReportsItselfIsNoSpike(t *testing.T) {
 		if withSpike {
 			reading.SetProblem(1, sdk.UncertainSensorNotAccurate, "fell by 9")
 		}
-		r.Observe([]sdk.Record{reading})
+		r.ObserveFrame(frame.Of(reading))
 		r.advance(interval)
 	}
 
@@ -189,7 +190,7 @@ func TestValuesOfThePastRaiseNothing(t *testing.T) {
 		for _, answer := range []any{99.0, sdk.UncertainSensorNotAccurate, dead, dead, dead} {
 			reading := r.reading(0, answer)
 			reading.Flags = flag
-			r.Observe([]sdk.Record{reading})
+			r.ObserveFrame(frame.Of(reading))
 		}
 	}
 	r.expect()
@@ -211,16 +212,18 @@ func TestAReadingThatChangesNothingAllocatesNothing(t *testing.T) {
 	r.slots(9, dead, 99.0, good)
 	records[0] = r.reading(0, dead)
 	records[1] = r.reading(1, 99.0)
-	if n := testing.AllocsPerRun(100, func() { r.Observe(records) }); n > 0 {
+	f := frame.Of(records...)
+	if n := testing.AllocsPerRun(100, func() { r.ObserveFrame(f) }); n > 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
 
 func BenchmarkObserve10000(b *testing.B) {
 	r, records := largeRig(b, 10_000)
+	f := frame.Of(records...)
 	b.ReportAllocs()
 	for b.Loop() {
-		r.Observe(records)
+		r.ObserveFrame(f)
 	}
 }
 

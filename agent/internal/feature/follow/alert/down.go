@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -66,9 +67,9 @@ func (l *linkState) downAlert(since time.Time, failure *sdk.Problem) Alert {
 
 // pollFailure returns the problem that explains why a poll brought no value at all, or nil. The reading must have at
 // least one problem. A value that failed a check, or a device's marker for a broken sensor, counts as an answer.
-func pollFailure(reading *sdk.Reading) *sdk.Problem {
+func pollFailure(reading *frame.Row) *sdk.Problem {
 	problems := reading.Problems
-	if problems[0].Point != sdk.AllPoints && len(problems) < len(reading.Values) {
+	if problems[0].Point != sdk.AllPoints && len(problems) < reading.Points() {
 		return nil
 	}
 	for i := range problems {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -110,7 +111,7 @@ func TestASuspectClock(t *testing.T) {
 	r.crash()
 	r.health.checkClock("", r.devices.isClockTrusted())
 	r.expect()
-	r.Observe([]sdk.Record{r.reading(0, good)})
+	r.ObserveFrame(frame.Of(r.reading(0, good)))
 	r.health.checkClock("", r.devices.isClockTrusted())
 	r.expect("resolved clock_suspect")
 }

@@ -10,9 +10,9 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // CheckInterval is how often an agent checks its own health. Readings are checked as they come.
@@ -110,8 +110,8 @@ func (m *Monitor) Configure(c config.Alerting, devices []Device, streams []strin
 	}
 }
 
-// Observe checks records that have passed the processors and been offered to the store.
-func (m *Monitor) Observe(records []sdk.Record) { m.devices.observe(records) }
+// ObserveFrame checks records that have passed the processors and been offered to the store.
+func (m *Monitor) ObserveFrame(f *frame.Frame) { m.devices.observe(f) }
 
 // Release ends the alerts of the devices that are no longer this agent's to watch, and forgets
 // their state until their next reading. isReleased is asked about each device's link or, if it has

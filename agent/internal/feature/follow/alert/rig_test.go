@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -131,7 +132,7 @@ func (r *rig) slots(n int, answers ...any) {
 		if r.stores {
 			must(r.t, r.store.Readings.Append(records))
 		}
-		r.Observe(records)
+		r.ObserveFrame(frame.Of(records...))
 		r.advance(interval)
 	}
 }

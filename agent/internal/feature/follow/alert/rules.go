@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -67,30 +68,30 @@ func (w *watch) key() Key {
 func (w *watch) pointName() string { return w.device.source.Points[w.point].Name }
 
 // checkReading does nothing for completeness, which is measured from the ledger.
-func (w *watch) checkReading(b *Board, reading *sdk.Reading, pollFailed bool) {
+func (w *watch) checkReading(b *Board, f *frame.Frame, reading *frame.Row, pollFailed bool) {
 	switch {
 	case w.point == sdk.AllPoints:
 		if w.Kind == config.FailureRate {
-			w.checkFailureRate(b, reading.Slot, pollFailed)
+			w.checkFailureRate(b, slotOf(reading), pollFailed)
 		}
-	case reading.Values[w.point].IsZero():
+	case f.Value(reading, w.point).IsZero():
 		w.checkSuspectValue(b, reading)
 	default:
-		w.update(b, reading.Values[w.point].Float(), reading.Slot, reading.Source.Interval)
+		w.update(b, f.Value(reading, w.point).Float(), slotOf(reading), reading.Source.Interval)
 	}
 }
 
 // checkSuspectValue checks a value that the range check has refused, since that check must not
 // hide the very worst values. Being suspect, such a value never resolves an alert.
-func (w *watch) checkSuspectValue(b *Board, reading *sdk.Reading) {
+func (w *watch) checkSuspectValue(b *Board, reading *frame.Row) {
 	suspect, ok := outOfRangeValue(reading, w.point)
 	if ok && (suspect > w.Above || suspect < w.Below) {
-		w.update(b, suspect, reading.Slot, reading.Source.Interval)
+		w.update(b, suspect, slotOf(reading), reading.Source.Interval)
 	}
 }
 
 // outOfRangeValue returns a point's value if it was read and then failed the range check.
-func outOfRangeValue(reading *sdk.Reading, point int) (float64, bool) {
+func outOfRangeValue(reading *frame.Row, point int) (float64, bool) {
 	for _, p := range reading.Problems {
 		if p.Point == point && p.Quality == sdk.UncertainEngineeringUnitsExceeded && p.Suspect.Type().Numeric() {
 			return p.Suspect.Float(), true

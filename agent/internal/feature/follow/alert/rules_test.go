@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -153,7 +154,7 @@ func TestAValueBeyondTheRangeCheckFiresAThresholdAndResolvesNone(t *testing.T) {
 	observe := func(suspect float64) {
 		reading := r.reading(0, suspect)
 		reading.SetProblem(0, sdk.UncertainEngineeringUnitsExceeded, "out of range")
-		r.Observe([]sdk.Record{reading})
+		r.ObserveFrame(frame.Of(reading))
 		r.advance(interval)
 	}
 	r.slots(1, 25.0)

@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // spikeResolveAfter is how many readings in a row must pass the rate check after a spike.
 const spikeResolveAfter = 5
 
-func (c *deviceChecker) checkSpike(d *deviceState, reading *sdk.Reading) {
+func (c *deviceChecker) checkSpike(d *deviceState, reading *frame.Row) {
 	for i := range reading.Problems {
 		p := &reading.Problems[i]
 		if p.Has(sdk.DeviceReported) {
@@ -23,7 +24,7 @@ func (c *deviceChecker) checkSpike(d *deviceState, reading *sdk.Reading) {
 			continue
 		}
 		if d.spikeCountdown == 0 {
-			c.board.Raise(d.spikeAlert(p, reading.Slot))
+			c.board.Raise(d.spikeAlert(p, slotOf(reading)))
 		}
 		d.spikeCountdown = spikeResolveAfter
 		return

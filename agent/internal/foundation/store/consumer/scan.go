@@ -3,6 +3,7 @@ package consumer
 import (
 	"math"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -32,6 +33,31 @@ func Scan(r *store.Reader, series store.Series, from, limit store.Position, visi
 		taken, err := visit(at, records)
 		next = at.Add(taken)
 		if err != nil || taken < len(records) {
+			return next, err
+		}
+	}
+	return next, nil
+}
+
+// FrameVisitor is a [Visitor] of readings and outages. The frame has only one of the two, and is valid during the call.
+type FrameVisitor func(at store.Position, f *frame.Frame) (taken int, err error)
+
+// ScanFrames is [Scan] for the readings. It reads each batch into the same frame, which the caller may keep for the next.
+func ScanFrames(r *store.Reader, from, limit store.Position, f *frame.Frame, visit FrameVisitor) (store.Position, error) {
+	next := from
+	for next.Before(limit) {
+		at, err := r.Readings.NextFrame(next, f)
+		if err != nil {
+			return next, err
+		}
+		count := f.Len()
+		if count == 0 {
+			return at, nil
+		}
+
+		taken, err := visit(at, f)
+		next = at.Add(taken)
+		if err != nil || taken < count {
 			return next, err
 		}
 	}

@@ -37,13 +37,9 @@ var batchDecoders = sync.Pool{New: func() any { return &batchDecoder{} }}
 func (b *batch) decodePlain(into *frame.Frame, sources []*sdk.Source, wanted []bool) error {
 	d := batchDecoders.Get().(*batchDecoder)
 	defer batchDecoders.Put(d)
-	var err error
-	d.plain, err = codec.Decompress(b.data, d.plain[:0])
-	if err != nil {
+	if err := d.begin(b); err != nil {
 		return err
 	}
-
-	d.Decoder = *codec.NewDecoder(d.plain)
 	if b.kind == kindOutages {
 		d.readOutages(into, int(b.count), sources)
 	} else {
@@ -53,6 +49,25 @@ func (b *batch) decodePlain(into *frame.Frame, sources []*sdk.Source, wanted []b
 		return codec.ErrMalformed
 	}
 	return nil
+}
+
+// decodeSlots is [batch.decode] for a caller that needs no values or problems. It leaves them out where that is quicker.
+func (b *batch) decodeSlots(into *frame.Frame, sources []*sdk.Source) error {
+	if b.kind != kindReadings || b.lastSource >= int64(len(sources)) {
+		return b.decode(into, sources, nil)
+	}
+	into.Reset()
+	d := batchDecoders.Get().(*batchDecoder)
+	defer batchDecoders.Put(d)
+	if err := d.begin(b); err != nil {
+		return err
+	}
+	d.readSources(into, int(b.count), sources, nil)
+	d.readIntColumns(into)
+	if d.Err() != nil {
+		into.Reset()
+	}
+	return d.Err()
 }
 
 // batchDecoder reads one batch after another, and keeps its buffers.
@@ -72,8 +87,33 @@ type decodedRow struct {
 
 const notWanted = -1
 
+func (d *batchDecoder) begin(b *batch) (err error) {
+	d.plain, err = codec.Decompress(b.data, d.plain[:0])
+	d.Decoder = *codec.NewDecoder(d.plain)
+	return err
+}
+
 // readRows adds the rows whose sources are wanted, or all if wanted is nil.
 func (d *batchDecoder) readRows(into *frame.Frame, count int, sources []*sdk.Source, wanted []bool) {
+	d.readSources(into, count, sources, wanted)
+	d.readIntColumns(into)
+
+	end := 0
+	for i, row := range d.rows {
+		if row.index != notWanted {
+			d.rows[i].start = end
+			into.Rows[row.index].Start = end
+			end += row.points
+			into.Rows[row.index].End = end
+		}
+	}
+	into.Values.Extend(end)
+	d.readValues(&into.Values)
+	d.readProblems(into)
+}
+
+// readSources adds the wanted rows, with no points yet.
+func (d *batchDecoder) readSources(into *frame.Frame, count int, sources []*sdk.Source, wanted []bool) {
 	d.rows = d.rows[:0]
 	var lastSource int64
 	for range count {
@@ -84,13 +124,10 @@ func (d *batchDecoder) readRows(into *frame.Frame, count int, sources []*sdk.Sou
 		row := decodedRow{points: len(sources[source].Points), index: notWanted}
 		if wanted == nil || wanted[source] {
 			row.index = len(into.Rows)
-			row.start = into.Add(frame.Row{Source: sources[source]}, row.points).Start
+			into.Rows = append(into.Rows, frame.Row{Source: sources[source]})
 		}
 		d.rows = append(d.rows, row)
 	}
-	d.readIntColumns(into)
-	d.readValues(&into.Values)
-	d.readProblems(into)
 }
 
 func (d *batchDecoder) readIntColumns(into *frame.Frame) {

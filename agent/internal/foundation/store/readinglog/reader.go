@@ -117,13 +117,21 @@ func (r *Reader) LastRoll() ([]*sdk.Source, error) {
 // NextFrame replaces a frame's records with a few at or after from, and returns the position of the first. They are
 // either all outages or all readings. If the frame is then empty, that position is the end of the series.
 func (r *Reader) NextFrame(from catalog.Position, into *frame.Frame) (catalog.Position, error) {
-	return r.nextFrame(from, into, nil)
+	return r.nextFrame(from, into, packedBatch.decode, nil)
+}
+
+// NextSlots is a quicker [Reader.NextFrame] for a caller that looks at no value or problem. The rows may lack those.
+func (r *Reader) NextSlots(from catalog.Position, into *frame.Frame) (catalog.Position, error) {
+	return r.nextFrame(from, into, packedBatch.decodeSlots, nil)
 }
 
 // nextFrame calls onSegment, unless that is nil, on entering each later segment.
-func (r *Reader) nextFrame(from catalog.Position, into *frame.Frame, onSegment func(id int64)) (catalog.Position, error) {
+func (r *Reader) nextFrame(
+	from catalog.Position, into *frame.Frame, decode func(packedBatch, *frame.Frame) error, onSegment func(id int64),
+) (catalog.Position, error) {
 	read := func(at catalog.Position) ([]*frame.Frame, int64, error) {
-		next, err := r.readBatch(at, nil, into)
+		into.Reset()
+		next, err := r.readPacked(at, nil, func(p packedBatch) error { return decode(p, into) })
 		if r.output != "" && len(into.Outages) > 0 {
 			next = r.dropSkipped(at, into)
 		}
@@ -144,7 +152,7 @@ func (r *Reader) each(
 ) (catalog.Position, error) {
 	var f frame.Frame
 	for {
-		first, err := r.nextFrame(from, &f, onSegment)
+		first, err := r.nextFrame(from, &f, packedBatch.decode, onSegment)
 		if f.Len() == 0 {
 			return first, err
 		}
@@ -208,9 +216,19 @@ type packedBatch struct {
 
 func (p packedBatch) decode(into *frame.Frame) error {
 	err := p.batch.decode(into, p.sources, p.wanted)
+	p.dropFirst(into)
+	return err
+}
+
+func (p packedBatch) decodeSlots(into *frame.Frame) error {
+	err := p.batch.decodeSlots(into, p.sources)
+	p.dropFirst(into)
+	return err
+}
+
+func (p packedBatch) dropFirst(into *frame.Frame) {
 	into.Outages = slices.Delete(into.Outages, 0, min(len(into.Outages), int(p.skip)))
 	into.Rows = slices.Delete(into.Rows, 0, min(len(into.Rows), int(p.skip)))
-	return err
 }
 
 // readPacked is readBatch without the decoding: it passes the packed batch to use. It does not call use if there are
