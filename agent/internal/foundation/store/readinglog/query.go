@@ -34,7 +34,7 @@ func (r *Reader) QueryFrames(q Query, yield func(*frame.Frame) error) error {
 	if err != nil {
 		return err
 	}
-	err = r.eachHit(q, hits, func(_ int, f *frame.Frame) error {
+	err = eachHit(r, q, hits, func(_ int, f *frame.Frame) error {
 		if f.Len() == 0 {
 			return nil
 		}
@@ -47,7 +47,7 @@ func (r *Reader) QueryFrames(q Query, yield func(*frame.Frame) error) error {
 }
 
 // keepSelected removes from a hit's frame what a query does not select.
-func (r *Reader) keepSelected(q Query, h hit, f *frame.Frame) {
+func keepSelected(r *Reader, q Query, h hit, f *frame.Frame) {
 	// The rows of other sources were not decoded.
 	f.Rows = slices.DeleteFunc(f.Rows, func(row frame.Row) bool {
 		slot := time.Unix(0, row.Slot)
@@ -80,7 +80,7 @@ func (r *Reader) query(q Query, include func(catalog.Entry) bool, yield func(sdk
 	if err != nil {
 		return err
 	}
-	return r.yieldHits(q, hits, yield)
+	return yieldHits(r, q, hits, yield)
 }
 
 // Snapshot is the batches that a query found at one time. Records that are stored later are not in it.
@@ -98,15 +98,15 @@ func (r *Reader) Snapshot(q Query) (Snapshot, error) {
 
 // Each yields the records as [Reader.Query] does, but leaves it to the caller to ask about damage.
 func (s Snapshot) Each(yield func(sdk.Record) error) error {
-	return s.reader.yieldHits(s.query, s.hits, yield)
+	return yieldHits(s.reader, s.query, s.hits, yield)
 }
 
-func (r *Reader) yieldHits(q Query, hits []hit, yield func(sdk.Record) error) error {
+func yieldHits(r *Reader, q Query, hits []hit, yield func(sdk.Record) error) error {
 	// Batches are read in the order of their first slots. So every record before the next batch's first slot has been
 	// read, and can be yielded. That keeps memory use flat over any period.
 	var waiting []sdk.Record
 	leftOver := 0
-	return r.eachHit(q, hits, func(i int, f *frame.Frame) (err error) {
+	return eachHit(r, q, hits, func(i int, f *frame.Frame) (err error) {
 		waiting = append(waiting, f.Records()...)
 		if i+1 == len(hits) {
 			_, err = yieldBefore(waiting, math.MaxInt64, yield)
@@ -244,18 +244,18 @@ func (g *hitGroup) release() {
 }
 
 // eachHit yields what a query selects of each hit, in order. Decoding takes as long as reading, so it runs beside it.
-func (r *Reader) eachHit(q Query, hits []hit, yield func(i int, f *frame.Frame) error) error {
+func eachHit(r *Reader, q Query, hits []hit, yield func(i int, f *frame.Frame) error) error {
 	group := hitGroups.Get().(*hitGroup)
 	defer group.release()
 	next := hitGroups.Get().(*hitGroup)
 	defer next.release()
 
-	r.startGroup(next, hits)
+	startGroup(r, next, hits)
 	for first := 0; first < len(hits); first += batchesPerGroup {
 		finished := group
 		group = next
 		next = finished
-		r.startGroup(next, hits[first+len(group.hits):])
+		startGroup(r, next, hits[first+len(group.hits):])
 		group.done.Wait()
 
 		for i, h := range group.hits {
@@ -265,7 +265,7 @@ func (r *Reader) eachHit(q Query, hits []hit, yield func(i int, f *frame.Frame) 
 					return err
 				}
 			}
-			r.keepSelected(q, h, f)
+			keepSelected(r, q, h, f)
 			if err := yield(first+i, f); err != nil {
 				return err
 			}
@@ -275,7 +275,7 @@ func (r *Reader) eachHit(q Query, hits []hit, yield func(i int, f *frame.Frame) 
 }
 
 // startGroup reads the first few hits, up to any that fails, and starts to decode them.
-func (r *Reader) startGroup(group *hitGroup, hits []hit) {
+func startGroup(r *Reader, group *hitGroup, hits []hit) {
 	group.hits = hits[:min(len(hits), batchesPerGroup)]
 	clear(group.ok[:])
 	var batches []packedBatch

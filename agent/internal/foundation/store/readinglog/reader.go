@@ -117,23 +117,23 @@ func (r *Reader) LastRoll() ([]*sdk.Source, error) {
 // NextFrame replaces a frame's records with a few at or after from, and returns the position of the first. They are
 // either all outages or all readings. If the frame is then empty, that position is the end of the series.
 func (r *Reader) NextFrame(from catalog.Position, into *frame.Frame) (catalog.Position, error) {
-	return r.nextFrame(from, into, packedBatch.decode, nil)
+	return nextFrame(r, from, into, packedBatch.decode, nil)
 }
 
 // NextSlots is a quicker [Reader.NextFrame] for a caller that looks at no value or problem. The rows may lack those.
 func (r *Reader) NextSlots(from catalog.Position, into *frame.Frame) (catalog.Position, error) {
-	return r.nextFrame(from, into, packedBatch.decodeSlots, nil)
+	return nextFrame(r, from, into, packedBatch.decodeSlots, nil)
 }
 
 // nextFrame calls onSegment, unless that is nil, on entering each later segment.
-func (r *Reader) nextFrame(
-	from catalog.Position, into *frame.Frame, decode func(packedBatch, *frame.Frame) error, onSegment func(id int64),
+func nextFrame(
+	r *Reader, from catalog.Position, into *frame.Frame, decode func(packedBatch, *frame.Frame) error, onSegment func(id int64),
 ) (catalog.Position, error) {
 	read := func(at catalog.Position) ([]*frame.Frame, int64, error) {
 		into.Reset()
 		next, err := r.readPacked(at, nil, func(p packedBatch) error { return decode(p, into) })
 		if r.output != "" && len(into.Outages) > 0 {
-			next = r.dropSkipped(at, into)
+			next = dropSkipped(r, at, into)
 		}
 		if into.Len() == 0 {
 			return nil, next, err
@@ -152,7 +152,7 @@ func (r *Reader) each(
 ) (catalog.Position, error) {
 	var f frame.Frame
 	for {
-		first, err := r.nextFrame(from, &f, packedBatch.decode, onSegment)
+		first, err := nextFrame(r, from, &f, packedBatch.decode, onSegment)
 		if f.Len() == 0 {
 			return first, err
 		}
@@ -165,7 +165,7 @@ func (r *Reader) each(
 
 // dropSkipped ends a frame of outages before the first that the reader's output skips, and returns the sequence number
 // to continue from. If such outages come first, it leaves the frame empty, and that number is the one after them.
-func (r *Reader) dropSkipped(from catalog.Position, f *frame.Frame) (next int64) {
+func dropSkipped(r *Reader, from catalog.Position, f *frame.Frame) (next int64) {
 	skipsFirst := r.skips(from)
 	alike := 1
 	for alike < len(f.Outages) && r.skips(from.Add(alike)) == skipsFirst {
