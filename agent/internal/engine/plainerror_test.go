@@ -19,18 +19,18 @@ type failingChecker struct {
 	tries       atomic.Int64 // counts the checks of that value
 }
 
-func (c *failingChecker) Check(_ context.Context, values []host.CheckValue, _ bool) (map[int]sdk.Problem, error) {
-	problems := map[int]sdk.Problem{}
-	for i, v := range values {
-		alwaysFails := v.Reading.Values[0].Int() == c.alwaysFails
+func (c *failingChecker) Check(_ context.Context, request host.CheckRequest) ([]host.Verdict, error) {
+	var verdicts []host.Verdict
+	for i, row := range request.Readings.Rows {
+		alwaysFails := request.Readings.Value(&row, 0).Int() == c.alwaysFails
 		if alwaysFails {
 			c.tries.Add(1)
 		}
 		if alwaysFails || !c.cured.Load() {
-			problems[i] = sdk.Problem{Quality: sdk.Uncertain, Reason: "the table of limits cannot be read"}
+			verdicts = append(verdicts, host.Verdict{Row: i, Quality: sdk.Uncertain, Reason: "the table of limits cannot be read"})
 		}
 	}
-	return problems, nil
+	return verdicts, nil
 }
 
 func (*failingChecker) Forget(func(*sdk.Source) bool) {}

@@ -19,19 +19,19 @@ type seventhChecker struct {
 	last map[*sdk.Source]int64
 }
 
-func (c *seventhChecker) Check(_ context.Context, values []host.CheckValue, _ bool) (map[int]sdk.Problem, error) {
+func (c *seventhChecker) Check(_ context.Context, request host.CheckRequest) ([]host.Verdict, error) {
 	if c.down.Load() {
 		return nil, errors.New("it is down")
 	}
-	problems := map[int]sdk.Problem{}
-	for i, v := range values {
-		n := v.Reading.Values[0].Int()
-		if n%7 == 0 && c.last[v.Reading.Source] == n-1 {
-			problems[i] = sdk.Problem{Quality: sdk.UncertainSensorNotAccurate, Reason: "a seventh"}
+	var verdicts []host.Verdict
+	for i, row := range request.Readings.Rows {
+		n := request.Readings.Value(&row, 0).Int()
+		if n%7 == 0 && c.last[row.Source] == n-1 {
+			verdicts = append(verdicts, host.Verdict{Row: i, Quality: sdk.UncertainSensorNotAccurate, Reason: "a seventh"})
 		}
-		c.last[v.Reading.Source] = n
+		c.last[row.Source] = n
 	}
-	return problems, nil
+	return verdicts, nil
 }
 
 func (c *seventhChecker) Forget(gone func(*sdk.Source) bool) {

@@ -32,7 +32,7 @@ func (s *stuckStage) Poll(requests []host.PollRequest) error {
 	return s.Input.Poll(requests)
 }
 
-func (s *stuckStage) Check(context.Context, []host.CheckValue, bool) (map[int]sdk.Problem, error) {
+func (s *stuckStage) Check(context.Context, host.CheckRequest) ([]host.Verdict, error) {
 	s.wait()
 	return nil, nil
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -219,12 +220,13 @@ func TestEachProcessorRemembersEachPointApart(t *testing.T) {
 	for range 2 {
 		p, _, err := h.Processor("test", nil)
 		must(t, err)
-		values := []CheckValue{{Reading: x}, {Reading: y}, {Reading: x, Point: 1}, {Reading: y}}
-		problems, err := p.Check(t.Context(), values, true)
+		request := CheckRequest{Readings: frame.Of(x, y, y), Live: true, LastGood: noLastGood}
+		request.Readings.Values.Set(request.Readings.Rows[2].Start+1, sdk.Value{})
+		verdicts, err := p.Check(t.Context(), request)
 		must(t, err)
-		stuck := problems[3]
-		if len(problems) != 1 || stuck.Reason != "a of y is stuck" || stuck.Quality != sdk.UncertainSensorNotAccurate {
-			t.Errorf("problems %+v", problems)
+		want := []Verdict{{Row: 2, Quality: sdk.UncertainSensorNotAccurate, Reason: "a of y is stuck"}}
+		if !slices.Equal(verdicts, want) {
+			t.Errorf("verdicts %+v", verdicts)
 		}
 	}
 	if plugins := h.Status(); len(plugins) != 1 {

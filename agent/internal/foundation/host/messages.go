@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -50,13 +51,26 @@ type LogPage struct {
 	Wait    time.Duration
 }
 
-// CheckValue is one Good value of a reading, for a processor to check.
-type CheckValue struct {
-	Reading *sdk.Reading
-	Point   int
-	// Previous is the point's last Good value before these, or nil. A processor
-	// that has not seen the point yet is given it first.
-	Previous *SlotValue
+// CheckRequest is values for a processor to check.
+type CheckRequest struct {
+	// Readings has only the values to check. Its rows follow each other in its Values, with nothing between them.
+	Readings *frame.Frame
+	Live     bool
+	// LastGood returns a device's last Good values before these. A processor that has not seen a point yet is given
+	// that value first.
+	LastGood func(*sdk.Source) LastGood
+}
+
+// LastGood is the last Good value of each of a device's points.
+type LastGood interface {
+	At(point int) SlotValue
+}
+
+// Verdict says why a value of a [CheckRequest] does not pass. Uncertain means that the processor has failed on it.
+type Verdict struct {
+	Row, Point int
+	Quality    sdk.Quality
+	Reason     string
 }
 
 // SlotValue is a point's value at a slot. The zero SlotValue means that there is none.

@@ -1,35 +1,14 @@
 package check
 
 import (
-	"context"
-	"log/slog"
 	"maps"
 	"sync"
-	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
-
-// baselineTimeout is the part of checkTimeout for which values may wait for the archive.
-const baselineTimeout = 400 * time.Millisecond
-
-// Lookup asks for the last Good values that some points of a device had before a time.
-type Lookup struct {
-	Source *sdk.Source
-	Points []int
-	Before time.Time
-	// Shallow looks only at the device's last reading, which is cheap.
-	Shallow bool
-}
-
-// Archive is the stored readings.
-type Archive interface {
-	// LastGood returns a value for each point of each lookup's source. Those
-	// that were not asked for or not found are zero.
-	LastGood(lookups []Lookup) ([][]host.SlotValue, error)
-}
 
 // baselines is the last Good value of each point that a processor checks. It
 // outlives the processors' own memories, and starts from the archive.
@@ -41,12 +20,14 @@ type baselines struct {
 	mu      sync.Mutex
 	devices map[ledger.Key]*baseline
 	lookups []Lookup // those that wait for the archive
+	// points is where the points of the next lookup are gathered, and lastPoints is those of the last one.
+	points, lastPoints []int
 }
 
 // baseline is one device's part of the baselines, by point.
 type baseline struct {
 	source *sdk.Source
-	values []host.SlotValue
+	values lastValues
 	states []loadState
 }
 
@@ -58,175 +39,10 @@ const (
 	loaded // though the point may never have had a Good value
 )
 
-// UseArchive makes the processors start from the archive's last Good values. The
-// function that it returns reads them, and must run for as long as Check is called.
-func (c *Chain) UseArchive(archive Archive, log *slog.Logger) (run func(context.Context)) {
-	c.baselines.requested = make(chan struct{}, 1)
-	c.baselines.loaded = make(chan struct{}, 1)
-	return func(ctx context.Context) { c.baselines.runLoader(ctx, archive, log) }
-}
-
-// Prefetch starts loading the devices' last readings, so that their first polls need not wait for them.
-func (c *Chain) Prefetch(sources []*sdk.Source, now time.Time) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	b := &c.baselines
-	b.mu.Lock()
-	defer b.mu.Unlock()
-
-	for _, source := range sources {
-		lookup := Lookup{Source: source, Before: now, Shallow: true}
-		for _, step := range c.loadSteps().current {
-			for _, point := range step.points(source) {
-				b.findOrAdd(source).request(point, &lookup)
-			}
-		}
-		b.enqueue(lookup)
-	}
-}
-
-// request adds a point to a lookup, unless it has been requested already.
-func (b *baseline) request(point int, lookup *Lookup) {
-	if b.states[point] == notLoaded {
-		b.states[point] = loading
-		lookup.Points = append(lookup.Points, point)
-	}
-}
-
-// enqueue hands a lookup to the loader, unless it is empty. The caller holds mu.
-func (b *baselines) enqueue(lookup Lookup) {
-	if len(lookup.Points) > 0 {
-		b.lookups = append(b.lookups, lookup)
-		signal(b.requested)
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// runLoader answers lookups until ctx ends.
-func (b *baselines) runLoader(ctx context.Context, archive Archive, log *slog.Logger) {
-	for {
-		select {
-		case <-b.requested:
-		case <-ctx.Done():
-			return
-		}
-
-		lookups := b.takeLookups()
-		found, err := archive.LastGood(lookups)
-		b.finishLookups(lookups, found)
-		if err != nil {
-			log.Warn("cannot read the last stored values, so some checks start without them", "error", err)
-		}
-	}
-}
-
-func (b *baselines) takeLookups() []Lookup {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-
-	lookups := b.lookups
-	b.lookups = nil
-	return lookups
-}
-
-// finishLookups enters what the archive has found, which after an error may be nil.
-func (b *baselines) finishLookups(lookups []Lookup, found [][]host.SlotValue) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-
-	for i, lookup := range lookups {
-		device := b.devices[ledger.KeyOf(lookup.Source)]
-		if device == nil {
-			continue
-		}
-		for _, point := range lookup.Points {
-			// A reload may have changed the device since the lookup was made.
-			current := PointIn(device.source, lookup.Source, point)
-			if current < 0 || device.states[current] != loading {
-				continue
-			}
-
-			device.states[current] = loaded
-			if found != nil {
-				device.values[current] = found[i][point]
-			}
-			if lookup.Shallow && device.values[current].Value.IsZero() {
-				device.states[current] = notLoaded // a full search may still find one
-			}
-		}
-	}
-	signal(b.loaded)
-}
-
-// await waits until every value that a step selects has its baseline. If the
-// archive is too slow, those that have none are left to be checked later.
-func (b *baselines) await(steps []*Step, readings []*sdk.Reading) {
-	if b.requested == nil {
-		return
-	}
-	timeout := time.NewTimer(baselineTimeout)
-	defer timeout.Stop()
-
-	for {
-		missing := b.requestMissing(steps, readings, nil)
-		if missing == 0 {
-			return
-		}
-		select {
-		case <-b.loaded:
-		case <-timeout.C:
-			b.requestMissing(steps, readings, skipValueWithoutBaseline)
-			return
-		}
-	}
-}
-
-func skipValueWithoutBaseline(step *Step, reading *sdk.Reading, point int) {
-	setUnchecked(reading, point, step.uncheckedReason("the last stored value was still being read"))
-}
-
-// requestMissing requests the baselines that selected values lack, and returns how many
-// values lack one. It calls onMissing, unless that is nil, for each of those.
-func (b *baselines) requestMissing(steps []*Step, readings []*sdk.Reading, onMissing func(*Step, *sdk.Reading, int)) int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-
-	missing := 0
-	for _, reading := range readings {
-		lookup := Lookup{Source: reading.Source, Before: reading.Slot}
-		for _, step := range steps {
-			points := step.points(reading.Source)
-			if len(points) == 0 {
-				continue
-			}
-
-			device := b.findOrAdd(reading.Source)
-			for _, point := range points {
-				if reading.Values[point].IsZero() || device.states[point] == loaded {
-					continue
-				}
-				missing++
-				device.request(point, &lookup)
-				if onMissing != nil {
-					onMissing(step, reading, point)
-				}
-			}
-		}
-		b.enqueue(lookup)
-	}
-	return missing
-}
-
 func newBaseline(source *sdk.Source) *baseline {
 	return &baseline{
 		source: source,
-		values: make([]host.SlotValue, len(source.Points)),
+		values: newLastValues(len(source.Points)),
 		states: make([]loadState, len(source.Points)),
 	}
 }
@@ -256,7 +72,7 @@ func (b *baselines) find(source *sdk.Source) *baseline {
 	device := newBaseline(source)
 	for point := range source.Points {
 		if i := PointIn(old.source, source, point); i >= 0 {
-			device.values[point] = old.values[i]
+			device.values.set(point, old.values.At(i))
 			device.states[point] = old.states[i]
 		}
 	}
@@ -264,24 +80,39 @@ func (b *baselines) find(source *sdk.Source) *baseline {
 	return device
 }
 
-// lastGood is a lastGoodFunc. The caller holds mu.
-func (b *baselines) lastGood(source *sdk.Source) []host.SlotValue {
+// lastGood returns a device's last Good values. The caller holds mu.
+func (b *baselines) lastGood(source *sdk.Source) host.LastGood {
 	if device := b.find(source); device != nil {
-		return device.values
+		return &device.values
 	}
-	return nil
+	return (*lastValues)(nil)
+}
+
+// loadingPoints returns the points of a device whose baseline is being read. The caller holds mu.
+func (b *baselines) loadingPoints(source *sdk.Source) []int {
+	device := b.find(source)
+	if device == nil {
+		return nil
+	}
+	var points []int
+	for point, state := range device.states {
+		if state == loading {
+			points = append(points, point)
+		}
+	}
+	return points
 }
 
 // update keeps the Good values of the devices that have a baseline. The caller holds mu.
-func (b *baselines) update(readings []*sdk.Reading) {
-	for _, reading := range readings {
-		device := b.find(reading.Source)
+func (b *baselines) update(f *frame.Frame, rows []*frame.Row) {
+	for _, row := range rows {
+		device := b.find(row.Source)
 		if device == nil {
 			continue
 		}
-		for point, value := range reading.Values {
-			if !value.IsZero() {
-				device.values[point] = host.SlotValue{Slot: reading.Slot, Value: value}
+		device.values.update(f, row)
+		for point, t := range f.Values.Types[row.Start:row.End] {
+			if t != 0 {
 				device.states[point] = loaded
 			}
 		}

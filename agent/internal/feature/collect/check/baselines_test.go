@@ -14,30 +14,29 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// rateCheck allows a change of 2 for each second, and starts from Previous as a plugin's host does.
+// rateCheck allows a change of 2 for each second, and starts from LastGood as a plugin's host does.
 type rateCheck struct {
 	last map[*sdk.Source]host.SlotValue
 }
 
-func (c *rateCheck) Check(_ context.Context, values []host.CheckValue, live bool) (map[int]sdk.Problem, error) {
-	problems := map[int]sdk.Problem{}
-	for i, v := range values {
-		last, known := c.last[v.Reading.Source]
-		if !known && v.Previous != nil {
-			last = *v.Previous
-			known = true
+func (c *rateCheck) Check(_ context.Context, request host.CheckRequest) ([]host.Verdict, error) {
+	var verdicts []host.Verdict
+	for i, row := range request.Readings.Rows {
+		last, known := c.last[row.Source]
+		if !known {
+			last = request.LastGood(row.Source).At(0)
 		}
-		now := host.SlotValue{Slot: v.Reading.Slot, Value: v.Reading.Values[v.Point]}
+		now := host.SlotValue{Slot: time.Unix(0, row.Slot), Value: request.Readings.Value(&row, 0)}
 		allowed := 2 * now.Slot.Sub(last.Slot).Abs().Seconds()
-		if known && math.Abs(now.Value.Float()-last.Value.Float()) > allowed {
-			problems[i] = sdk.Problem{Quality: sdk.UncertainSensorNotAccurate, Reason: "too fast"}
+		if !last.Value.IsZero() && math.Abs(now.Value.Float()-last.Value.Float()) > allowed {
+			verdicts = append(verdicts, host.Verdict{Row: i, Quality: sdk.UncertainSensorNotAccurate, Reason: "too fast"})
 			continue
 		}
-		if live {
-			c.last[v.Reading.Source] = now
+		if request.Live {
+			c.last[row.Source] = now
 		}
 	}
-	return problems, nil
+	return verdicts, nil
 }
 
 func (c *rateCheck) Forget(gone func(*sdk.Source) bool) {

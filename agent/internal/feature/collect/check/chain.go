@@ -1,7 +1,7 @@
 // Package check runs values through the processors before they are stored. A value
 // that fails becomes suspect, and one that gets no verdict is flagged as unchecked.
 //
-// Start reading at [Chain.Check], which is for values that have just been polled.
+// Start reading at [Chain.CheckFrame], which is for values that have just been polled.
 // [Chain.CheckPast] is for series from the past.
 package check
 
@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -30,6 +31,11 @@ type Chain struct {
 	steps   stepSet
 
 	baselines baselines
+	times     stepTimes
+
+	// mu guards these, whose memory is used again for each check.
+	call callBuffer
+	rows []*frame.Row
 }
 
 // stepSet is the steps that apply to each slot.
@@ -79,43 +85,73 @@ func (c *Chain) Forget(gone func(*sdk.Source) bool) {
 	}
 }
 
-// Check runs the readings among records, which are as their inputs gave them, through
+// CheckFrame runs the rows of a frame, which are as their inputs gave them, through
 // each processor. A value that fails leaves Values, so later processors do not see it.
 // Only live values change what the processors remember.
-func (c *Chain) Check(records []sdk.Record, live bool) {
+func (c *Chain) CheckFrame(f *frame.Frame, live bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
 	steps := c.loadSteps()
-	var beforeChange, current []*sdk.Reading
-	for _, record := range records {
-		reading, ok := record.(*sdk.Reading)
-		if !ok {
-			continue
-		}
-		FlagDeviceReported(reading)
-		if live && !steps.changedAt.IsZero() && !reading.Slot.After(steps.changedAt) {
-			beforeChange = append(beforeChange, reading)
+	hasFormer := live && !steps.changedAt.IsZero()
+	changedAt := steps.changedAt.UnixNano()
+	var beforeChange []*frame.Row
+	for i := range f.Rows {
+		row := &f.Rows[i]
+		flagDeviceReported(row.Problems)
+		if hasFormer && row.Slot <= changedAt {
+			beforeChange = append(beforeChange, row)
 		} else {
-			current = append(current, reading)
+			c.rows = append(c.rows, row)
 		}
 	}
+	defer func() {
+		clear(c.rows)
+		c.rows = c.rows[:0]
+	}()
 
-	c.checkPolled(steps.former, beforeChange, live)
-	c.checkPolled(steps.current, current, live)
+	p := &pass{frame: f, live: live, call: &c.call, times: &c.times}
+	c.checkPolled(p, steps.former, beforeChange)
+	c.checkPolled(p, steps.current, c.rows)
 }
 
 // checkPolled checks values that were just read, starting from the baselines.
-func (c *Chain) checkPolled(steps []*Step, readings []*sdk.Reading, live bool) {
-	start := time.Now()
-	c.baselines.await(steps, readings)
+func (c *Chain) checkPolled(p *pass, steps []*Step, rows []*frame.Row) {
+	p.lost += c.baselines.await(steps, p.frame, rows)
 
 	c.baselines.mu.Lock()
 	defer c.baselines.mu.Unlock()
 
-	timeout := checkTimeout - min(time.Since(start), baselineTimeout)
-	runSteps(steps, readings, live, c.baselines.lastGood, timeout)
-	if live {
-		c.baselines.update(readings)
+	p.lastGood = c.baselines.lastGood
+	p.loading = c.baselines.loadingPoints
+	p.run(steps, rows)
+	if p.live {
+		c.baselines.update(p.frame, rows)
+	}
+}
+
+// Check is [Chain.CheckFrame] for the readings among a few records.
+func (c *Chain) Check(records []sdk.Record, live bool) {
+	var f frame.Frame
+	var readings []*sdk.Reading
+	for _, record := range records {
+		if reading, ok := record.(*sdk.Reading); ok {
+			readings = append(readings, reading)
+			f.AddReading(reading)
+		}
+	}
+	c.CheckFrame(&f, live)
+	copyVerdicts(readings, &f)
+}
+
+// copyVerdicts gives each reading the problems of its row in a frame that has been checked.
+func copyVerdicts(readings []*sdk.Reading, f *frame.Frame) {
+	for i, reading := range readings {
+		reading.Problems = f.Rows[i].Problems
+		for _, problem := range reading.Problems {
+			if problem.Point != sdk.AllPoints {
+				reading.Values[problem.Point] = sdk.Value{}
+			}
+		}
 	}
 }

@@ -22,10 +22,10 @@ func threeValues() *sdk.Reading {
 	return &sdk.Reading{Source: threePoints, Values: []sdk.Value{sdk.IntValue(1), sdk.IntValue(2), sdk.IntValue(3)}}
 }
 
-type checkFunc func(context.Context, []host.CheckValue) (map[int]sdk.Problem, error)
+type checkFunc func(context.Context, host.CheckRequest) ([]host.Verdict, error)
 
-func (c checkFunc) Check(ctx context.Context, values []host.CheckValue, _ bool) (map[int]sdk.Problem, error) {
-	return c(ctx, values)
+func (c checkFunc) Check(ctx context.Context, request host.CheckRequest) ([]host.Verdict, error) {
+	return c(ctx, request)
 }
 
 func (checkFunc) Forget(func(*sdk.Source) bool) {}
@@ -35,18 +35,21 @@ func newStep(name string, c Checker, points ...int) *Step {
 }
 
 func above(limit int64) checkFunc {
-	return func(_ context.Context, values []host.CheckValue) (map[int]sdk.Problem, error) {
-		problems := map[int]sdk.Problem{}
-		for i, v := range values {
-			if v.Reading.Values[v.Point].Int() > limit {
-				problems[i] = sdk.Problem{Quality: sdk.UncertainEngineeringUnitsExceeded, Reason: fmt.Sprint("above ", limit)}
+	return func(_ context.Context, request host.CheckRequest) ([]host.Verdict, error) {
+		var verdicts []host.Verdict
+		for i, row := range request.Readings.Rows {
+			for point := range row.Points() {
+				if value := request.Readings.Value(&row, point); !value.IsZero() && value.Int() > limit {
+					quality := sdk.UncertainEngineeringUnitsExceeded
+					verdicts = append(verdicts, host.Verdict{Row: i, Point: point, Quality: quality, Reason: fmt.Sprint("above ", limit)})
+				}
 			}
 		}
-		return problems, nil
+		return verdicts, nil
 	}
 }
 
-func frozen(ctx context.Context, _ []host.CheckValue) (map[int]sdk.Problem, error) {
+func frozen(ctx context.Context, _ host.CheckRequest) ([]host.Verdict, error) {
 	<-ctx.Done()
 	return nil, errors.New("frozen")
 }

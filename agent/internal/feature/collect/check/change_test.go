@@ -17,7 +17,7 @@ type stuckChecker struct {
 	called, release chan struct{}
 }
 
-func (c stuckChecker) Check(context.Context, []host.CheckValue, bool) (map[int]sdk.Problem, error) {
+func (c stuckChecker) Check(context.Context, host.CheckRequest) ([]host.Verdict, error) {
 	close(c.called)
 	<-c.release
 	return nil, nil

@@ -16,17 +16,17 @@ func IsUnchecked(p sdk.Problem) bool { return p.Has(sdk.Unchecked) }
 func HasUnchecked(r *sdk.Reading) bool { return slices.ContainsFunc(r.Problems, IsUnchecked) }
 
 // FlagDeviceReported flags the Uncertain values of a reading that no processor has seen yet.
-func FlagDeviceReported(r *sdk.Reading) {
-	for i, p := range r.Problems {
+func FlagDeviceReported(r *sdk.Reading) { flagDeviceReported(r.Problems) }
+
+func flagDeviceReported(problems []sdk.Problem) {
+	for i, p := range problems {
 		if p.Quality.IsUncertain() {
-			r.Problems[i].Flags = sdk.DeviceReported
+			problems[i].Flags = sdk.DeviceReported
 		}
 	}
 }
 
-// setUnchecked makes a value Uncertain until it has been checked again.
-func setUnchecked(r *sdk.Reading, point int, reason string) {
-	r.SetProblem(point, sdk.Uncertain, reason)
-	i, _ := slices.BinarySearchFunc(r.Problems, point, func(p sdk.Problem, point int) int { return p.Point - point })
-	r.Problems[i].Flags = sdk.Unchecked
+// uncheckedProblem makes a value Uncertain until it has been checked again.
+func uncheckedProblem(point int, reason string) sdk.Problem {
+	return sdk.Problem{Point: point, Quality: sdk.Uncertain, Flags: sdk.Unchecked, Reason: reason}
 }

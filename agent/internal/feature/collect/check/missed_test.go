@@ -15,17 +15,17 @@ type unreliable struct {
 	down bool
 }
 
-func (u *unreliable) Check(ctx context.Context, values []host.CheckValue, live bool) (map[int]sdk.Problem, error) {
+func (u *unreliable) Check(ctx context.Context, request host.CheckRequest) ([]host.Verdict, error) {
 	if u.down {
 		return nil, errors.New("it is down")
 	}
-	return u.Checker.Check(ctx, values, live)
+	return u.Checker.Check(ctx, request)
 }
 
 // The values went on while a processor was down, so that time must not widen the rate check's allowance.
 func TestASpikeIsFlaggedJustAfterAProcessorWasDown(t *testing.T) {
 	for _, failing := range []string{"range", "rate"} {
-		passAll := checkFunc(func(context.Context, []host.CheckValue) (map[int]sdk.Problem, error) { return nil, nil })
+		passAll := checkFunc(func(context.Context, host.CheckRequest) ([]host.Verdict, error) { return nil, nil })
 		processors := map[string]*unreliable{
 			"range": {Checker: passAll},
 			"rate":  {Checker: &rateCheck{last: map[*sdk.Source]host.SlotValue{}}},

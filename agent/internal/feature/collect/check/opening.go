@@ -212,3 +212,8 @@ func (c *rowCopies) verdict(row Row, point int) (problem sdk.Problem, failed boo
 	}
 	return sdk.Problem{}, false
 }
+
+// blankCopy returns a reading of the same source and slot, with no values.
+func blankCopy(reading *sdk.Reading) *sdk.Reading {
+	return &sdk.Reading{Source: reading.Source, Slot: reading.Slot, Values: make([]sdk.Value, len(reading.Values))}
+}

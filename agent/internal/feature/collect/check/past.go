@@ -3,6 +3,7 @@ package check
 import (
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -55,15 +56,16 @@ func (c *Chain) CheckPast(all []Series) bool {
 type scratchRun struct {
 	chain    *Chain
 	copies   map[*sdk.Source]*sdk.Source
-	lastGood map[*sdk.Source][]host.SlotValue // by copy; it is for a processor that restarts midway
-	failed   bool                             // a processor has not answered
+	lastGood map[*sdk.Source]*lastValues // by copy; it is for a processor that restarts midway
+	failed   bool                        // a processor has not answered
+	frame    frame.Frame                 // the chunk that is being checked
 }
 
 func (c *Chain) newScratchRun() *scratchRun {
 	return &scratchRun{
 		chain:    c,
 		copies:   map[*sdk.Source]*sdk.Source{},
-		lastGood: map[*sdk.Source][]host.SlotValue{},
+		lastGood: map[*sdk.Source]*lastValues{},
 	}
 }
 
@@ -83,33 +85,34 @@ func (s *scratchRun) check(readings []*sdk.Reading, remember bool) {
 }
 
 func (s *scratchRun) checkChunk(readings []*sdk.Reading, remember bool) {
-	originals := make([]*sdk.Source, len(readings))
-	for i, reading := range readings {
-		originals[i] = reading.Source
-		reading.Source = s.copyOf(reading.Source)
+	f := &s.frame
+	f.Reset()
+	for _, reading := range readings {
+		f.AddReading(reading).Source = s.copyOf(reading.Source)
+	}
+	rows := make([]*frame.Row, len(f.Rows))
+	for i := range rows {
+		rows[i] = &f.Rows[i]
 	}
 
 	s.chain.mu.Lock()
 	defer s.chain.mu.Unlock()
-	lastGood := func(source *sdk.Source) []host.SlotValue { return s.lastGood[source] }
-	answered := runSteps(s.chain.loadSteps().current, readings, remember, lastGood, checkTimeout)
-	if !answered {
+	p := pass{
+		frame:    f,
+		live:     remember,
+		lastGood: func(source *sdk.Source) host.LastGood { return s.lastGood[source] },
+		call:     &s.chain.call,
+		times:    &s.chain.times,
+	}
+	p.run(s.chain.loadSteps().current, rows)
+	if p.failed {
 		s.failed = true
 	}
 
-	for i, reading := range readings {
-		if remember {
-			s.updateLastGood(reading)
-		}
-		reading.Source = originals[i]
-	}
-}
-
-func (s *scratchRun) updateLastGood(reading *sdk.Reading) {
-	lastGood := s.lastGood[reading.Source]
-	for point, value := range reading.Values {
-		if !value.IsZero() {
-			lastGood[point] = host.SlotValue{Slot: reading.Slot, Value: value}
+	copyVerdicts(readings, f)
+	if remember {
+		for _, row := range rows {
+			s.lastGood[row.Source].update(f, row)
 		}
 	}
 }
@@ -120,7 +123,7 @@ func (s *scratchRun) copyOf(source *sdk.Source) *sdk.Source {
 	}
 	scratch := new(*source)
 	s.copies[source] = scratch
-	s.lastGood[scratch] = make([]host.SlotValue, len(source.Points))
+	s.lastGood[scratch] = new(newLastValues(len(source.Points)))
 	return scratch
 }
 

@@ -10,7 +10,7 @@ import (
 
 type panickingCheck struct{}
 
-func (panickingCheck) Check(context.Context, []host.CheckValue, bool) (map[int]sdk.Problem, error) {
+func (panickingCheck) Check(context.Context, host.CheckRequest) ([]host.Verdict, error) {
 	panic("a fault")
 }
 

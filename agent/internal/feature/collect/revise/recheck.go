@@ -18,8 +18,12 @@ import (
 const (
 	// firstBatchSize is small, so that a pass finds at little cost that a processor is still down.
 	firstBatchSize = 200
-	// maxBatchSize bounds the memory that a long period takes.
-	maxBatchSize = 10_000
+	// maxBatchSize and maxBatchValues bound the memory that a long period takes.
+	maxBatchSize   = 10_000
+	maxBatchValues = 50_000
+	// maxGroupPoints bounds the devices that are rechecked together. Each comes with its stored neighbors, so a batch
+	// with one slot of very many devices would take far more memory and time than one with many slots of a few.
+	maxGroupPoints = 2_000
 	// maxPassDelay is the longest pause between two passes while there is work.
 	maxPassDelay = 2 * time.Second
 )
@@ -93,11 +97,13 @@ func (r *Reviser) recheckQueued(ctx context.Context, tally *Tally) []ledger.Peri
 
 // periodRecheck checks the unchecked values of one period again, a batch at a time.
 type periodRecheck struct {
-	reviser   *Reviser
-	tally     *Tally
-	remaining ledger.Period // its start moves on with each batch that is stored
-	batch     []*sdk.Reading
-	batchSize int
+	reviser     *Reviser
+	tally       *Tally
+	remaining   ledger.Period // its start moves on with each batch of the last group that is stored
+	batch       []*sdk.Reading
+	batchSize   int
+	batchValues int
+	groups      deviceGroups
 	// stillUnchecked is set if a processor that was up has failed on a value again.
 	stillUnchecked bool
 }
@@ -111,20 +117,31 @@ func (p *periodRecheck) run(ctx context.Context) error {
 	// This query is long, so it leaves the shared reader to the many small ones that each batch makes.
 	reader := p.reviser.Store.Reader()
 	defer reader.Close()
-	query := store.Query{From: p.remaining.From, To: p.remaining.To, Source: func(*sdk.Source) bool { return true }}
-	err := reader.Readings.Query(query, onlyReadings(func(reading *sdk.Reading) error {
-		if check.HasUnchecked(reading) {
-			p.batch = append(p.batch, uncheckedValues(reading))
+	for {
+		query := store.Query{From: p.remaining.From, To: p.remaining.To, Source: p.groups.admit}
+		err := reader.Readings.Query(query, onlyReadings(func(reading *sdk.Reading) error { return p.add(ctx, reading) }))
+		if err != nil {
+			return err
 		}
-		if len(p.batch) == p.batchSize {
-			return p.checkBatch()
+		if err := p.checkBatch(); err != nil {
+			return err
 		}
-		return ctx.Err()
-	}))
-	if err != nil {
-		return err
+		if !p.groups.next() {
+			return nil
+		}
 	}
-	return p.checkBatch()
+}
+
+// add adds a reading's unchecked values to the batch, and checks the batch once it is full.
+func (p *periodRecheck) add(ctx context.Context, reading *sdk.Reading) error {
+	if check.HasUnchecked(reading) {
+		p.batch = append(p.batch, uncheckedValues(reading))
+		p.batchValues += len(reading.Values)
+	}
+	if len(p.batch) == p.batchSize || p.batchValues >= maxBatchValues {
+		return p.checkBatch()
+	}
+	return ctx.Err()
 }
 
 // checkBatch checks the batch, and stores the verdicts.
@@ -150,8 +167,11 @@ func (p *periodRecheck) checkBatch() error {
 		}
 	}
 
-	p.remaining.From = p.batch[len(p.batch)-1].Slot
+	if !p.groups.more {
+		p.remaining.From = p.batch[len(p.batch)-1].Slot
+	}
 	p.batch = nil
+	p.batchValues = 0
 	p.batchSize = maxBatchSize
 	return nil
 }

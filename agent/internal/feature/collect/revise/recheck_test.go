@@ -24,12 +24,14 @@ type switchableCheck struct {
 	seen sync.Map // the values that it has passed
 }
 
-func (c *switchableCheck) Check(_ context.Context, values []host.CheckValue, _ bool) (map[int]sdk.Problem, error) {
+func (c *switchableCheck) Check(_ context.Context, request host.CheckRequest) ([]host.Verdict, error) {
 	if c.down.Load() {
 		return nil, errors.New("it is down")
 	}
-	for _, v := range values {
-		c.seen.Store(v.Reading.Values[v.Point], true)
+	for i := range request.Readings.Values.Len() {
+		if value := request.Readings.Values.At(i); !value.IsZero() {
+			c.seen.Store(value, true)
+		}
 	}
 	return nil, nil
 }
