@@ -19,8 +19,9 @@ type options struct {
 	tools     []tool
 	stream    bool
 
-	oneThread   bool
-	compactHeap bool
+	oneThread     bool
+	compactHeap   bool
+	reuseReadings bool
 }
 
 // Summary is the line that `rollcall plugins` shows.
@@ -52,6 +53,10 @@ func OneThread() Option { return func(o *options) { o.oneThread = true } }
 // CompactHeap collects garbage more often once the heap is large, unless GOGC is set. It suits an
 // input with thousands of devices, whose heap is mostly settings that never become garbage.
 func CompactHeap() Option { return func(o *options) { o.compactHeap = true } }
+
+// ReuseReadings lets an output's next batch overwrite the readings of the one before, which saves much garbage at high
+// rates. The output must then keep no [Reading], and no slice of its Values, after Write has returned.
+func ReuseReadings() Option { return func(o *options) { o.reuseReadings = true } }
 
 // tuneRuntime applies the options that concern the Go runtime.
 func (o options) tuneRuntime() {

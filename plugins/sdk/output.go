@@ -83,7 +83,8 @@ func ServeOutput[T any, P interface {
 }](name string, opts ...Option) {
 	o := applyOptions(opts)
 	s := &outputServer{
-		sources: sources{},
+		reuseReadings: o.reuseReadings,
+		sources:       sources{},
 		configure: func(object []byte) (Output, []*wire.Mistake) {
 			v, mistakes := newConfigured[T](o, object)
 			return P(v), mistakes

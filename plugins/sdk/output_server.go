@@ -15,11 +15,14 @@ import (
 type outputServer struct {
 	wire.UnimplementedOutputServer
 	configure func([]byte) (Output, []*wire.Mistake)
+	// reuseReadings is set by [ReuseReadings].
+	reuseReadings bool
 
 	mu      sync.Mutex
 	output  Output
 	open    bool
 	sources sources
+	memory  batchMemory
 	stdout  bytes.Buffer
 	// refusals is nil unless the output is a Resumer.
 	refusals *refusalLog
@@ -65,7 +68,11 @@ func (s *outputServer) Open(ctx context.Context, m *wire.OpenRequest) (*wire.Ope
 func (s *outputServer) Write(ctx context.Context, m *wire.Batch) (*wire.Written, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	records, err := s.sources.records(m)
+	memory := &s.memory
+	if !s.reuseReadings {
+		memory = &batchMemory{}
+	}
+	records, err := s.sources.records(m, memory)
 	if err != nil {
 		return nil, err
 	}

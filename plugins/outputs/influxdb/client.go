@@ -9,7 +9,10 @@ import (
 	"log"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -17,12 +20,17 @@ import (
 // maxResponseBytes bounds how much of a response is read.
 const maxResponseBytes = 1 << 20
 
-// client makes the requests, and knows nothing of records.
+// client makes the requests, and knows nothing of records. It makes one at a time.
 type client struct {
 	config     *config
 	http       *http.Client
 	url        *url.URL
 	compressor *gzip.Writer // nil unless requests are compressed
+
+	// joined is the memory of the last request's lines.
+	joined []byte
+	// openBodies counts the bodies that net/http has not closed. It may go on reading one after an early answer.
+	openBodies atomic.Int32
 }
 
 func newClient(c *config) (*client, error) {
@@ -48,6 +56,48 @@ func newClient(c *config) (*client, error) {
 		}
 	}
 	return &client{config: c, http: httpClient, url: u, compressor: compressor}, nil
+}
+
+// joinLines returns the lines as one text, which is valid until the next call.
+func (c *client) joinLines(lines []line) []byte {
+	if c.openBodies.Load() > 0 {
+		c.joined = nil
+	}
+	size := 0
+	for _, l := range lines {
+		size += len(l.text)
+	}
+
+	c.joined = slices.Grow(c.joined[:0], size)
+	for _, l := range lines {
+		c.joined = append(c.joined, l.text...)
+	}
+	return c.joined
+}
+
+// countedBody is a request's body that counts among a client's open ones until it is closed.
+type countedBody struct {
+	io.Reader
+	uncount func()
+}
+
+func (b countedBody) Close() error {
+	b.uncount()
+	return nil
+}
+
+// setBody gives a request a body that is counted, and can be sent again.
+func (c *client) setBody(req *http.Request, body []byte) {
+	if len(body) == 0 {
+		return
+	}
+	open := func() io.ReadCloser {
+		c.openBodies.Add(1)
+		return countedBody{Reader: bytes.NewReader(body), uncount: sync.OnceFunc(func() { c.openBodies.Add(-1) })}
+	}
+	req.ContentLength = int64(len(body))
+	req.Body = open()
+	req.GetBody = func() (io.ReadCloser, error) { return open(), nil }
 }
 
 // write sends lines. It creates the database only when told that it is
@@ -106,10 +156,11 @@ func (c *client) createDatabase(ctx context.Context) error {
 }
 
 func (c *client) post(ctx context.Context, u *url.URL, header http.Header, body []byte) (response, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), http.NoBody)
 	if err != nil {
 		return response{}, err
 	}
+	c.setBody(req, body)
 	req.Header = header.Clone()
 	req.Header.Set("User-Agent", "rollcall")
 	if scheme, credentials := c.config.authorization(); scheme != "" {

@@ -20,6 +20,8 @@ import (
 func Serve() {
 	sdk.ServeOutput[output]("influxdb",
 		sdk.OneThread(),
+		sdk.CompactHeap(),
+		sdk.ReuseReadings(),
 		sdk.Summary("Writes to InfluxDB 1.x, 2.x or 3"),
 		sdk.Kinds(sdk.KindReading, sdk.KindOutage, sdk.KindEvent))
 }

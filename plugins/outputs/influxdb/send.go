@@ -41,7 +41,7 @@ func (o *output) send(ctx context.Context, j *job, deadline time.Time) error {
 
 // sendLines makes one attempt. Unless it fails, each line is then stored, refused or queued again.
 func (o *output) sendLines(ctx context.Context, j *job, lines []line) error {
-	body := joinLines(lines)
+	body := o.client.joinLines(lines)
 	start := time.Now()
 	resp, err := o.request(ctx, body)
 	o.resizeRequests(len(body), time.Since(start), err)
@@ -191,17 +191,4 @@ func halve(j *job, lines []line) {
 	half := len(lines) / 2
 	j.push(lines[half:])
 	j.push(lines[:half])
-}
-
-// joinLines makes a copy, which net/http may go on reading after an early answer.
-func joinLines(lines []line) []byte {
-	size := 0
-	for _, l := range lines {
-		size += len(l.text)
-	}
-	body := make([]byte, 0, size)
-	for _, l := range lines {
-		body = append(body, l.text...)
-	}
-	return body
 }
