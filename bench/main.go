@@ -27,13 +27,14 @@ type benchmark struct {
 }
 
 type options struct {
-	bin          string
-	ropeTime     time.Duration
-	fastRopeRate int
-	billMeters   int
-	importTable  importTable
-	repeats      int
-	peers        string
+	bin           string
+	ropeTime      time.Duration
+	fastRopeRate  int
+	storeRopeRate int
+	billMeters    int
+	importTable   importTable
+	repeats       int
+	peers         string
 }
 
 func main() {
@@ -59,6 +60,7 @@ func parseFlags() options {
 	pflag.StringVar(&o.bin, "bin", "bin", "the folder of the built programs")
 	pflag.DurationVar(&o.ropeTime, "rope-time", 500*time.Second, "how long the rope runs")
 	pflag.IntVar(&o.fastRopeRate, "fast-rope-rate", 5_000_000, "the samples a second of fast-rope")
+	pflag.IntVar(&o.storeRopeRate, "store-rope-rate", 20_000_000, "the samples a second of store-rope")
 	pflag.IntVar(&o.billMeters, "bill-meters", 2000, "how many meters the bill is for")
 	pflag.IntVar(&o.importTable.rows, "import-rows", 50_000_000, "how many rows are imported")
 	pflag.IntVar(&o.importTable.meters, "import-meters", 1000, "how many meters those rows are of")
@@ -74,8 +76,8 @@ func (o options) validate() error {
 	if o.billMeters < 10 || o.billMeters > 10_000 {
 		return errors.New("--bill-meters must be from 10 to 10,000")
 	}
-	if o.repeats < 1 || o.fastRopeRate < 1 || o.ropeTime <= 0 {
-		return errors.New("--repeats, --fast-rope-rate and --rope-time must be above 0")
+	if o.repeats < 1 || o.fastRopeRate < 1 || o.storeRopeRate < 1 || o.ropeTime <= 0 {
+		return errors.New("--repeats, --rope-time and the rates of ropes must be above 0")
 	}
 	return o.importTable.validate()
 }
@@ -105,6 +107,7 @@ func allBenchmarks(o options, compared *comparison) []benchmark {
 		{name: "weak", run: weakNetwork},
 		{name: "rope", run: func(site rig.Site) (bool, error) { return ropeInspection(site, o.ropeTime) }},
 		{name: "fast-rope", run: func(site rig.Site) (bool, error) { return fastRope(site, o.fastRopeRate) }},
+		{name: "store-rope", run: func(site rig.Site) (bool, error) { return ropeToStore(site, o.storeRopeRate) }},
 		{name: "history", run: historyQueries},
 		{name: "bill", run: func(site rig.Site) (bool, error) { return monthlyBill(site, o.billMeters) }},
 		{name: "import", run: func(site rig.Site) (bool, error) { return largeImport(site, o.importTable) }},

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -27,17 +29,17 @@ start = "command"
 %s
 channels = [{ name = "lf", scale = 100 }, { name = "lma", scale = 100 }]
 [[processors.flaws]]
-[[outputs.mongodb]]
-uri = %q
-database = "plant"
-block_layout = %q
 [[inputs.modbus]]
 interval = "1s"
 devices_file = "devices.csv"
 %s`
+	ropeOutput = `[[outputs.mongodb]]
+uri = %q
+database = "plant"
+block_layout = %q
+`
 )
 
-// ropeBench is a rope, a fleet and a real MongoDB around one agent.
 const (
 	// A run is measured in so many equal parts. MongoDB's outage is the part from outagePart to the next.
 	ropeParts  = 8
@@ -51,6 +53,7 @@ type ropeBench struct {
 	site   rig.Site
 	rate   int // samples a second
 	length time.Duration
+	// layout is MongoDB's block_layout. If it is empty, the pipeline has no output.
 	layout string
 	// socketBuffer is a line of the input's table, or empty for the default.
 	socketBuffer string
@@ -84,6 +87,13 @@ func fastRope(site rig.Site, rate int) (bool, error) {
 	return b.run()
 }
 
+func ropeToStore(site rig.Site, rate int) (bool, error) {
+	fmt.Printf("%d samples a second for 32 s with flaw detection into the store, beside 200 devices.\n"+
+		"  Target: no sample and no slot lost, every flaw found, flat memory, any view in 200 ms.\n", rate)
+	b := &ropeBench{site: site, rate: rate, length: 32 * time.Second, maxCores: float64(runtime.NumCPU())}
+	return b.run()
+}
+
 func (b *ropeBench) run() (bool, error) {
 	const devices, metresPerBreak = 200, 15
 	metres := b.length.Seconds() * float64(b.rate) * ropeSpacing / 1000
@@ -95,11 +105,15 @@ func (b *ropeBench) run() (bool, error) {
 	}
 	defer simulator.Close()
 
-	b.db, err = testserver.StartMongod(filepath.Join(b.site.Dir, "mongodb"))
-	if err != nil {
-		return false, fmt.Errorf("this needs mongod on the path: %w", err)
+	output := ""
+	if b.layout != "" {
+		b.db, err = testserver.StartMongod(filepath.Join(b.site.Dir, "mongodb"))
+		if err != nil {
+			return false, fmt.Errorf("this needs mongod on the path: %w", err)
+		}
+		defer b.db.Close()
+		output = fmt.Sprintf(ropeOutput, b.db.URI, b.layout)
 	}
-	defer b.db.Close()
 
 	address, err := testserver.FreeUDP()
 	if err != nil {
@@ -118,9 +132,8 @@ func (b *ropeBench) run() (bool, error) {
 	defer b.sensor.Close()
 
 	points := plant.Transmitter.PointsTOML("temperature", "humidity", "dew_point")
-	pipeline := fmt.Sprintf(ropePipeline,
-		address, b.sensor.Address(), ropeSpacing, b.plan.LengthMM, b.socketBuffer, b.db.URI, b.layout, points)
-	if err := writePipeline(b.site, pipeline, simulator.Devices()); err != nil {
+	pipeline := fmt.Sprintf(ropePipeline, address, b.sensor.Address(), ropeSpacing, b.plan.LengthMM, b.socketBuffer, points)
+	if err := writePipeline(b.site, pipeline+output, simulator.Devices()); err != nil {
 		return false, err
 	}
 	return b.measure()
@@ -202,18 +215,12 @@ func (b *ropeBench) sampleUsage(start time.Time) ([]usage, error) {
 
 // verify reports whether every sample and slot was stored and delivered, and every flaw found.
 func (b *ropeBench) verify() (bool, error) {
-	ctx := context.Background()
-	db := b.db.Client().Database("plant")
 	runs, err := b.site.Runs()
 	if err != nil || len(runs) != 1 {
 		return false, fmt.Errorf("the runs are %+v: %w\n%s", runs, err, b.site.Log())
 	}
 	run := runs[0]
 	sent := b.sensor.Counts().Samples
-	delivered, err := rig.SamplesIn(ctx, db, run.Run)
-	if err != nil {
-		return false, err
-	}
 
 	var gaps struct {
 		Sites []struct{ Expected, Good int64 }
@@ -223,18 +230,33 @@ func (b *ropeBench) verify() (bool, error) {
 		return false, fmt.Errorf("no completeness: %w", err)
 	}
 	slots := gaps.Sites[0]
+
+	fmt.Printf("\n  samples: %d sent, %d stored, %d frames dropped by the kernel; flaws: %d planted, %d found\n",
+		sent, run.Samples, run.KernelDrops, b.plan.Breaks, run.Flaws)
+	fmt.Printf("  slots: %d expected, %d Good\n", slots.Expected, slots.Good)
+	for line := range strings.Lines(b.site.Log()) {
+		if strings.Contains(line, "the kernel dropped") {
+			fmt.Print("  ", line)
+		}
+	}
+	allFlaws := run.Analyzed && run.Flaws == int64(b.plan.Breaks)
+	allStored := run.Samples == sent && slots.Good == slots.Expected && allFlaws
+	if b.db == nil {
+		return allStored, nil
+	}
+
+	ctx := context.Background()
+	db := b.db.Client().Database("plant")
+	samples, err := rig.SamplesIn(ctx, db, run.Run)
+	if err != nil {
+		return false, err
+	}
 	readings, err := db.Collection("readings").CountDocuments(ctx, bson.M{"quality": "Good"})
 	if err != nil {
 		return false, err
 	}
-
-	fmt.Printf("\n  samples: %d sent, %d stored, %d in MongoDB, %d kernel drops; flaws: %d planted, %d found\n",
-		sent, run.Samples, delivered, run.KernelDrops, b.plan.Breaks, run.Flaws)
-	fmt.Printf("  slots: %d expected, %d Good, %d in MongoDB\n", slots.Expected, slots.Good, readings)
-	allSamples := run.Samples == sent && delivered == sent
-	allSlots := slots.Good == slots.Expected && readings == slots.Good
-	allFlaws := run.Analyzed && run.Flaws == int64(b.plan.Breaks)
-	return allSamples && allSlots && allFlaws, nil
+	fmt.Printf("  in MongoDB: %d samples, %d Good slots\n", samples, readings)
+	return allStored && samples == sent && readings == slots.Good, nil
 }
 
 // timeViews zooms from the whole run to single samples, and returns the longest that a view took.

@@ -43,6 +43,7 @@ type session struct {
 	ended   bool // the sink may no longer be used
 	tracker *tracker
 	pending *pendingCommand
+	drops   dropWatch
 	wakeAt  time.Time // when the next drain is due, while frames are coming
 
 	logged      map[string]bool // the reasons for refusal that have had their line in the log
@@ -164,6 +165,9 @@ func (s *session) drain() {
 		// Time passes as it did on arrival, so a backlog is not taken for silence.
 		s.tracker.tick(d.At)
 		s.tracker.addDropped(counterKernelDrops, d.KernelDrops)
+		if line := s.drops.observe(d); line != "" {
+			s.logf("%s", line)
+		}
 		s.handleDatagram(d)
 	}
 

@@ -1,8 +1,10 @@
 package udp
 
 import (
+	"encoding/binary"
 	"net/netip"
 	"os"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -11,6 +13,8 @@ import (
 const (
 	bufferAdvice = "raise the limit with: sysctl -w net.core.rmem_max=%d"
 	batchSize    = 32
+	// controlWords has room for the time of arrival and the count of drops.
+	controlWords = 8
 )
 
 // receiveBuffer returns the size of a socket's buffer. Linux reports twice
@@ -30,10 +34,7 @@ type reader struct {
 		data    []byte
 		vector  unix.Iovec
 		from    unix.RawSockaddrInet6 // large enough for either family
-		control struct {
-			unix.Cmsghdr
-			drops, _ uint32
-		}
+		control [controlWords]uint64  // as words, so that it is aligned
 	}
 	datagrams [batchSize]Datagram
 	drops     uint32 // the kernel's total, which wraps
@@ -46,8 +47,12 @@ func (s *Socket) Receive() error {
 		return err
 	}
 
-	// An emulated kernel may lack the option. Drops then still show as holes.
-	_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RXQ_OVFL, 1) })
+	// An emulated kernel may lack the options. Drops then still show as holes.
+	_ = raw.Control(func(fd uintptr) {
+		_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RXQ_OVFL, 1)
+		_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_TIMESTAMP, 1)
+	})
+
 	r := newReader(s.options.MaxDatagram)
 	var n uintptr
 	var errno unix.Errno
@@ -91,10 +96,11 @@ func newReader(maxDatagram int) *reader {
 // rearm restores the lengths that the kernel overwrites.
 func (r *reader) rearm(i int) {
 	r.headers[i].Namelen = unix.SizeofSockaddrInet6
-	r.headers[i].SetControllen(unix.CmsgSpace(int(unsafe.Sizeof(r.drops))))
+	r.headers[i].SetControllen(int(unsafe.Sizeof(r.slots[i].control)))
 }
 
 func (r *reader) unpack(n int) []Datagram {
+	now := time.Now()
 	for i := range n {
 		header := &r.headers[i]
 		slot := &r.slots[i]
@@ -106,13 +112,30 @@ func (r *reader) unpack(n int) []Datagram {
 		if slot.from.Family == unix.AF_INET {
 			d.From = netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(&slot.from)).Addr)
 		}
-		c := &slot.control
-		if header.Controllen > 0 && c.Level == unix.SOL_SOCKET && c.Type == unix.SO_RXQ_OVFL {
-			d.KernelDrops = int64(c.drops - r.drops)
-			r.drops = c.drops
-		}
+		r.readControl(unsafe.Slice(header.Control, header.Controllen), now, &d)
 		r.datagrams[i] = d
 		r.rearm(i)
 	}
 	return r.datagrams[:n]
+}
+
+// readControl fills in what the kernel says of a datagram.
+func (r *reader) readControl(control []byte, now time.Time, d *Datagram) {
+	for len(control) >= unix.SizeofCmsghdr {
+		header, data, rest, err := unix.ParseOneSocketControlMessage(control)
+		if err != nil || header.Level != unix.SOL_SOCKET {
+			return
+		}
+		control = rest
+
+		switch {
+		case header.Type == unix.SO_RXQ_OVFL && len(data) == int(unsafe.Sizeof(r.drops)):
+			drops := binary.NativeEndian.Uint32(data)
+			d.KernelDrops = int64(drops - r.drops)
+			r.drops = drops
+		case header.Type == unix.SCM_TIMESTAMP && len(data) == int(unsafe.Sizeof(unix.Timeval{})):
+			arrived := (*unix.Timeval)(unsafe.Pointer(&data[0]))
+			d.Waited = now.Sub(time.Unix(arrived.Unix()))
+		}
+	}
 }

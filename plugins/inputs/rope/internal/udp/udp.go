@@ -28,6 +28,8 @@ type Datagram struct {
 	Oversize bool // Data is only its beginning
 	// KernelDrops is how many datagrams the kernel dropped just before this one, on systems that report it.
 	KernelDrops int64
+	// Waited is how long it lay in the socket's buffer, on systems that report it.
+	Waited time.Duration
 }
 
 // Batch is what was received between two calls of [Socket.Take].
