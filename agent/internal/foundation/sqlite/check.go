@@ -21,13 +21,19 @@ func (s *Schema) Check(db *sql.DB) error {
 		if err := table.checkRows(db); err != nil {
 			return err
 		}
+		if err := checkAgreement(db, table.Disagreements); err != nil {
+			return err
+		}
 	}
-	if s.Disagreements == "" {
+	return checkAgreement(db, s.Disagreements)
+}
+
+func checkAgreement(db *sql.DB, query string) error {
+	if query == "" {
 		return nil
 	}
-
 	var disagreements int
-	if err := db.QueryRow(s.Disagreements).Scan(&disagreements); err != nil {
+	if err := db.QueryRow(query).Scan(&disagreements); err != nil {
 		return err
 	}
 	if disagreements > 0 {

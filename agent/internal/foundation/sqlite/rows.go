@@ -121,7 +121,7 @@ func (s *Schema) TablesToCopy(db Querier) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if exists || !table.Optional {
+		if exists || !table.mayBeAbsent() {
 			names = append(names, table.Name)
 		}
 	}
@@ -131,6 +131,6 @@ func (s *Schema) TablesToCopy(db Querier) ([]string, error) {
 // CreateEmpty makes a database that has no rows at all, for [Schema.InsertRows] to fill. version is its user_version,
 // and tables is from [Schema.TablesToCopy].
 func (s *Schema) CreateEmpty(path string, version int32, tables []string) error {
-	wanted := s.without(func(t Table) bool { return t.Optional && !slices.Contains(tables, t.Name) })
+	wanted := s.without(func(t Table) bool { return t.mayBeAbsent() && !slices.Contains(tables, t.Name) })
 	return Create(path, fmt.Sprint(wanted.definition(), "PRAGMA user_version = ", version))
 }

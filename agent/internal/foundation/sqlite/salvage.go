@@ -27,10 +27,10 @@ func (s *Schema) Salvage(into *sql.DB, damagedPath string) error {
 				}
 			}
 		}
-		if s.Tidy == "" {
+		if s.tidy() == "" {
 			return nil
 		}
-		_, err = tx.Exec(s.Tidy)
+		_, err = tx.Exec(s.tidy())
 		return err
 	})
 }

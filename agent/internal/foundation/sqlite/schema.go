@@ -37,7 +37,14 @@ type Table struct {
 	Large bool
 	// An Optional table is made only by [Table.Ensure], so a database without it is whole.
 	Optional bool
+	// An Added table is in every new database. One of an earlier release lacks it until [Table.Ensure].
+	Added bool
+	// Indexes, Tidy and Disagreements are like a Schema's Extra, Tidy and Disagreements, but count only where the
+	// database has the table. Each statement of Indexes and Tidy ends in a semicolon.
+	Indexes, Tidy, Disagreements string
 }
+
+func (t Table) mayBeAbsent() bool { return t.Optional || t.Added }
 
 // Exists reports whether a database has the table.
 func (t Table) Exists(db Querier) (bool, error) {
@@ -77,7 +84,17 @@ func (t Table) definition() string {
 		end = ", PRIMARY KEY (" + t.Key + ")) WITHOUT ROWID"
 	}
 	names := t.columnNames()
-	return fmt.Sprintf(tableTemplate, t.Name, t.Columns, strings.Join(names, ", "), strings.Join(names, ", old."), end)
+	table := fmt.Sprintf(tableTemplate, t.Name, t.Columns, strings.Join(names, ", "), strings.Join(names, ", old."), end)
+	return table + t.Indexes
+}
+
+// tidy returns the SQL that makes all the tables agree with each other.
+func (s *Schema) tidy() string {
+	var text strings.Builder
+	for _, table := range s.Tables {
+		text.WriteString(table.Tidy)
+	}
+	return text.String() + s.Tidy
 }
 
 func (s *Schema) definition() string {
@@ -92,13 +109,13 @@ func (s *Schema) definition() string {
 // Create makes the database unless it is there.
 func (s *Schema) Create(path string) error {
 	required := s.without(func(t Table) bool { return t.Optional })
-	return Create(path, required.definition()+s.Tidy)
+	return Create(path, required.definition()+required.tidy())
 }
 
 // foundIn returns the schema without the optional tables that a database lacks.
 func (s *Schema) foundIn(db *sql.DB) *Schema {
 	return s.without(func(t Table) bool {
-		if !t.Optional {
+		if !t.mayBeAbsent() {
 			return false
 		}
 		exists, err := t.Exists(db)
