@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/deliver"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -90,7 +91,8 @@ func (database) Open(context.Context, string) (string, map[string]string, error)
 func (database) IsOpen() bool                 { return true }
 func (database) Finish(context.Context) error { return nil }
 
-func (db database) Write(_ context.Context, records []sdk.Record, _ string) (map[int]string, error) {
+func (db database) Write(_ context.Context, sent *frame.Batch, _ string) (map[int]string, error) {
+	records := sent.Records()
 	for _, record := range records {
 		if r, ok := record.(*sdk.Reading); ok {
 			key := fmt.Sprint(r.Source.Device, r.Slot)

@@ -251,10 +251,10 @@ func TestRecordsReachAnOutputUnchanged(t *testing.T) {
 	}
 	records := []sdk.Record{testReading("x"), outage, suspect}
 
-	if _, err := o.Write(t.Context(), records, "later"); err == nil || err.Error() != "not now" {
+	if _, err := o.Write(t.Context(), frame.BatchOf(records...), "later"); err == nil || err.Error() != "not now" {
 		t.Errorf("a failed write: %v", err)
 	}
-	refused, err := o.Write(t.Context(), records, "now")
+	refused, err := o.Write(t.Context(), frame.BatchOf(records...), "now")
 	var want []byte
 	for _, r := range records {
 		want = append(r.AppendJSON(want), '\n')

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -124,7 +125,7 @@ func TestAnOutputGetsEachSourcesMeter(t *testing.T) {
 		records = append(records, r)
 		fmt.Fprintf(&want, "%+v\n", meter)
 	}
-	_, err = o.Write(t.Context(), records, "now")
+	_, err = o.Write(t.Context(), frame.BatchOf(records...), "now")
 	if err != nil || printed.String() != want.String() {
 		t.Errorf("%v\n got %s\nwant %s", err, &printed, &want)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -28,6 +29,7 @@ type Output struct {
 	supervisor *supervisor
 	stdout     io.Writer
 	sources    sourceIDs
+	packer     batchPacker
 	// opened is the process in which Open last succeeded.
 	opened *process
 	// lineage is that of the batches that are being sent.
@@ -90,13 +92,13 @@ func (o *Output) IsOpen() bool { return o.opened != nil && o.opened.ctx.Err() ==
 func (o *Output) SetLineage(lineage sdk.Lineage) { o.lineage = lineage }
 
 // Write sends a batch, and returns the reasons for the records that can never be stored, by index.
-func (o *Output) Write(ctx context.Context, records []sdk.Record, mark string) (refused map[int]string, err error) {
+func (o *Output) Write(ctx context.Context, records *frame.Batch, mark string) (refused map[int]string, err error) {
 	p, err := o.supervisor.current()
 	if err != nil {
 		return nil, err
 	}
 	o.sources.resetIfOld()
-	batch := packBatch(&o.sources, p, records)
+	batch := o.packer.pack(&o.sources, p, records)
 	batch.Mark = mark
 	batch.StoreId = o.lineage.StoreID
 	batch.StoreGeneration = o.lineage.Generation
@@ -109,7 +111,7 @@ func (o *Output) Write(ctx context.Context, records []sdk.Record, mark string) (
 
 	refused = map[int]string{}
 	for _, refusal := range response.Refusals {
-		if int64(refusal.Index) >= int64(len(records)) {
+		if int64(refusal.Index) >= int64(records.Len()) {
 			return nil, wire.ErrMalformed
 		}
 		refused[int(refusal.Index)] = p.redactor.cleanReason(refusal.Reason)

@@ -1,25 +1,36 @@
 package host
 
 import (
-	"slices"
-
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/internal/wireconv"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// packBatch packs records for an output. The message has a list for each kind of record, and Kinds gives their order.
-func packBatch(sources *sourceIDs, p *process, records []sdk.Record) *wire.Batch {
-	batch := &wire.Batch{NewSources: sources.beginMessage(p), Readings: &wire.Readings{}}
+// batchPacker packs an output's messages. Each reuses the long lists of the last, which gRPC has encoded by the time
+// that its call returns.
+type batchPacker struct {
+	kinds    []wire.Batch_Kind
+	readings *wire.Readings
+}
+
+// pack packs records for an output. The message has a list for each kind of record, and Kinds gives their order.
+func (k *batchPacker) pack(sources *sourceIDs, p *process, records *frame.Batch) *wire.Batch {
+	k.readings = emptyLike(k.readings)
+	batch := &wire.Batch{NewSources: sources.beginMessage(p), Kinds: k.kinds[:0], Readings: k.readings}
+	rows := records.Readings.Rows
+	others := records.Others
 	var lastRun *sdk.Run
-	for _, record := range records {
-		switch r := record.(type) {
-		case *sdk.Reading:
-			if batch.Readings.Values == nil {
-				reserveReadings(batch, len(records), r)
-			}
+	for _, kind := range records.Kinds {
+		if kind == sdk.KindReading {
 			batch.Kinds = append(batch.Kinds, wire.Batch_READING)
-			addReading(batch.Readings, sources.id(r.Source), r)
+			addReading(batch.Readings, sources.id(rows[0].Source), &rows[0])
+			records.Readings.Values.Pack(batch.Readings.Values, rows[0].Start, rows[0].End)
+			rows = rows[1:]
+			continue
+		}
+
+		switch r := others[0].(type) {
 		case *sdk.Outage:
 			batch.Kinds = append(batch.Kinds, wire.Batch_OUTAGE)
 			batch.Outages = append(batch.Outages, packOutage(sources.id(r.Source), r))
@@ -34,24 +45,34 @@ func packBatch(sources *sourceIDs, p *process, records []sdk.Record) *wire.Batch
 			batch.Kinds = append(batch.Kinds, wire.Batch_BLOCK)
 			batch.Blocks = append(batch.Blocks, packBlock(len(batch.Runs)-1, r))
 		}
+		others = others[1:]
 	}
+	k.kinds = batch.Kinds
 	return batch
 }
 
-// reserveReadings makes room for n readings like the first, so that the lists need not grow.
-func reserveReadings(batch *wire.Batch, n int, first *sdk.Reading) {
-	batch.Kinds = slices.Grow(batch.Kinds, n)
-	readings := batch.Readings
-	readings.Values = wire.Room(n, first.Values)
-	readings.Sources = make([]uint32, 0, n)
-	readings.Revisions = make([]uint32, 0, n)
-	readings.Flags = make([]uint32, 0, n)
-	readings.Slots = make([]int64, 0, n)
-	readings.CollectedAt = make([]int64, 0, n)
-	readings.DeviceTimes = make([]int64, 0, n)
+// emptyLike returns a message with no readings, whose lists have the memory of those of the last. That may be nil.
+func emptyLike(last *wire.Readings) *wire.Readings {
+	values := last.GetValues()
+	return &wire.Readings{
+		Sources:     last.GetSources()[:0],
+		Slots:       last.GetSlots()[:0],
+		CollectedAt: last.GetCollectedAt()[:0],
+		DeviceTimes: last.GetDeviceTimes()[:0],
+		Revisions:   last.GetRevisions()[:0],
+		Flags:       last.GetFlags()[:0],
+		Values: &wire.Values{
+			Types:  values.GetTypes()[:0],
+			Floats: values.GetFloats()[:0],
+			Ints:   values.GetInts()[:0],
+			Uints:  values.GetUints()[:0],
+			Bools:  values.GetBools()[:0],
+		},
+	}
 }
 
-func addReading(readings *wire.Readings, source uint32, r *sdk.Reading) {
+// addReading adds all of a reading but its values.
+func addReading(readings *wire.Readings, source uint32, r *frame.Row) {
 	for _, problem := range r.Problems {
 		packed := wireconv.PackProblem(len(readings.Sources), problem)
 		if packed.Suspect == nil {
@@ -61,12 +82,11 @@ func addReading(readings *wire.Readings, source uint32, r *sdk.Reading) {
 		readings.Problems = append(readings.Problems, packed)
 	}
 	readings.Sources = append(readings.Sources, source)
-	readings.Slots = append(readings.Slots, r.Slot.UnixNano())
-	readings.CollectedAt = append(readings.CollectedAt, wire.Nanos(r.CollectedAt))
-	readings.DeviceTimes = append(readings.DeviceTimes, wire.Nanos(r.DeviceTime))
+	readings.Slots = append(readings.Slots, r.Slot)
+	readings.CollectedAt = append(readings.CollectedAt, r.CollectedAt)
+	readings.DeviceTimes = append(readings.DeviceTimes, r.DeviceTime)
 	readings.Revisions = append(readings.Revisions, uint32(r.Revision))
 	readings.Flags = append(readings.Flags, uint32(r.Flags))
-	readings.Values = wire.Append(readings.Values, r.Values...)
 }
 
 func packOutage(source uint32, o *sdk.Outage) *wire.Outage {

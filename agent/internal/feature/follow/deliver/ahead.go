@@ -3,6 +3,7 @@ package deliver
 import (
 	"context"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -34,7 +35,7 @@ func (a *aheadAlerts) forget(b *batch) {
 	for _, id := range b.sentAhead {
 		delete(a.taken, id)
 	}
-	for _, record := range b.records {
+	for _, record := range b.records.Others {
 		if event, ok := record.(*sdk.Event); ok {
 			delete(a.taken, event.ID)
 		}
@@ -62,7 +63,7 @@ func (d *Delivery) sendAhead(ctx context.Context) error {
 	}
 
 	// Send the cursor's present mark, since these records have no position in the store yet.
-	refused, err := d.output.Write(ctx, records, d.cursor.Mark(d.cursor.At))
+	refused, err := d.output.Write(ctx, frame.BatchOf(records...), d.cursor.Mark(d.cursor.At))
 	if err != nil {
 		return err
 	}

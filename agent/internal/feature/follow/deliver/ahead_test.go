@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -20,7 +21,8 @@ type eventOutput struct {
 	ids []string
 }
 
-func (o *eventOutput) Write(_ context.Context, records []sdk.Record, _ string) (map[int]string, error) {
+func (o *eventOutput) Write(_ context.Context, sent *frame.Batch, _ string) (map[int]string, error) {
+	records := sent.Records()
 	refused := map[int]string{}
 	for i, record := range records {
 		id := record.(*sdk.Event).ID

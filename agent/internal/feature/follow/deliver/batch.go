@@ -1,30 +1,50 @@
 package deliver
 
 import (
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/consumer"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 const (
-	// maxBatchBytes is well under the largest message that a plugin takes.
-	maxBatchBytes = 8 << 20
-	// maxScanned ends a batch for an output that selects little, so that its cursor moves.
-	maxScanned = 200_000
+	// maxScanned and maxScannedBytes end a batch for an output that selects little, so that its cursor moves.
+	maxScanned      = 200_000
+	maxScannedBytes = 64 << 20
 )
 
 // batch is the records that an output selects between its cursor and an end.
 type batch struct {
-	records   []sdk.Record
+	records   frame.Batch
 	positions []store.Position
 	// sentAhead has the ids of the events that the batch leaves out, because they were sent before they were stored.
 	sentAhead []string
 	end       store.Positions
-	bytes     int
-	// scanned counts the records that the batch spans, selected or not.
-	scanned int
+	size      recordsSize
+	// scanned and scannedBytes count the records that the batch spans, selected or not.
+	scanned, scannedBytes int
 	// full is set if the batch has reached a limit, so that more records are waiting in the store.
 	full bool
+
+	// read is the store's batch from which records are being taken.
+	read frame.Frame
+	// probe stands for each row when the output is asked whether it selects that.
+	probe sdk.Reading
+}
+
+// reset begins a new batch in the memory of the last.
+func (b *batch) reset(from store.Positions) {
+	b.records.Reset()
+	*b = batch{records: b.records, positions: b.positions[:0], end: from, read: b.read}
+}
+
+// pass moves the end of a series past one record.
+func (b *batch) pass(series store.Series, bytes int) {
+	b.end[series] = b.end[series].Add(1)
+	b.scanned++
+	b.scannedBytes += bytes
 }
 
 // batchLimit reports whether a batch must take no more records of a series.
@@ -39,7 +59,7 @@ func (d *Delivery) nextBatch() (*batch, error) {
 		if series == store.Readings && b.end[series].Compare(lineageEnd) >= 0 {
 			return true
 		}
-		return len(b.records) >= d.size.limit() || b.bytes >= maxBatchBytes || b.scanned >= maxScanned
+		return d.size.isReachedBy(b.size) || b.scanned >= maxScanned || b.scannedBytes >= maxScannedBytes
 	}
 
 	for {
@@ -56,76 +76,107 @@ func (d *Delivery) nextBatch() (*batch, error) {
 }
 
 // gather reads each series from the cursor until the batch is full or the series ends.
+// The batch is valid until the next call.
 func (d *Delivery) gather(isFull batchLimit) (*batch, error) {
-	b := &batch{end: d.cursor.At}
+	b := &d.batch
+	b.reset(d.cursor.At)
+	g := gatherer{batch: b, isFull: isFull, selects: d.selects, takenAhead: d.ahead.taken}
 	ends, _ := d.store.Ends()
 	all := d.cursor.Series
 	for i := range all {
 		series := all[(d.order.first+i)%len(all)]
-		visit := func(at store.Position, records []sdk.Record) (int, error) {
-			b.end[series] = at
-			return d.fill(b, series, records, isFull), nil
-		}
-		end, err := consumer.Scan(d.consumer.Reader(), series, b.end[series], ends[series], visit)
-		if err != nil {
+		if err := g.scan(d.consumer.Reader(), series, ends[series]); err != nil {
 			return nil, err
 		}
-		b.end[series] = end
 	}
 	return b, nil
 }
 
-// fill extends a batch over the records that begin at its end, and returns how many it had room for.
-func (d *Delivery) fill(b *batch, series store.Series, records []sdk.Record, isFull batchLimit) int {
-	for i, record := range records {
-		if isFull(b, series) {
-			b.full = true
-			return i
-		}
-		event, isEvent := record.(*sdk.Event)
-		switch {
-		case isEvent && d.ahead.taken[event.ID]:
-			b.sentAhead = append(b.sentAhead, event.ID)
-		case d.selects(record):
-			b.records = append(b.records, record)
-			b.positions = append(b.positions, b.end[series])
-			b.bytes += estimateBytes(record)
-		}
-		b.end[series] = b.end[series].Add(1)
-		b.scanned++
-	}
-	return len(records)
+// gatherer fills one batch.
+type gatherer struct {
+	*batch
+	isFull     batchLimit
+	selects    func(sdk.Record) bool
+	takenAhead map[string]bool
 }
 
-// These are rough sizes on the way to an output.
-const (
-	recordBytes  = 64
-	valueBytes   = 10
-	problemBytes = 32
-	// An output may write a block's samples as text, which makes them about sampleExpansion times larger.
-	sampleExpansion = 4
-)
-
-// estimateBytes returns the approximate size of a record as it is sent to an output.
-func estimateBytes(record sdk.Record) int {
-	bytes := recordBytes
-	switch r := record.(type) {
-	case *sdk.Block:
-		bytes += sampleExpansion * len(r.Data)
-	case *sdk.Event:
-		for name, value := range r.Fields {
-			bytes += len(name) + len(value.String())
-		}
-	case *sdk.Reading:
-		for _, value := range r.Values {
-			bytes += valueBytes
-			if value.Type() == sdk.String {
-				bytes += len(value.String())
+func (g gatherer) scan(reader *store.Reader, series store.Series, limit store.Position) error {
+	var end store.Position
+	var err error
+	if series == store.Readings {
+		end, err = consumer.ScanFrames(reader, g.end[series], limit, &g.read, g.takeFrame)
+	} else {
+		end, err = consumer.Scan(reader, series, g.end[series], limit, func(at store.Position, records []sdk.Record) (int, error) {
+			g.end[series] = at
+			for i, record := range records {
+				if !g.takeRecord(series, record) {
+					return i, nil
+				}
 			}
-		}
-		for _, p := range r.Problems {
-			bytes += problemBytes + len(p.Reason) + len(p.Suspect.String())
+			return len(records), nil
+		})
+	}
+	g.end[series] = end
+	return err
+}
+
+// takeFrame extends the batch over a frame that begins at a position, and returns how many records it had room for.
+func (g gatherer) takeFrame(at store.Position, f *frame.Frame) (int, error) {
+	g.end[store.Readings] = at
+	for i, outage := range f.Outages {
+		if !g.takeRecord(store.Readings, outage) {
+			return i, nil
 		}
 	}
-	return bytes
+	for i := range f.Rows {
+		if !g.takeRow(f, &f.Rows[i]) {
+			return len(f.Outages) + i, nil
+		}
+	}
+	return f.Len(), nil
+}
+
+// hasRoom notes that the batch is full, if it is.
+func (g gatherer) hasRoom(series store.Series) bool {
+	if g.isFull(g.batch, series) {
+		g.full = true
+		return false
+	}
+	return true
+}
+
+// takeRow extends the batch over the reading at its end, unless it is full.
+func (g gatherer) takeRow(f *frame.Frame, row *frame.Row) bool {
+	if !g.hasRoom(store.Readings) {
+		return false
+	}
+	bytes := recordBytes + f.ValueBytes(row) + problemBytes*len(row.Problems)
+	g.probe.Source = row.Source
+	g.probe.Slot = time.Unix(0, row.Slot)
+	if g.selects(&g.probe) {
+		g.records.AddRow(f, row)
+		g.positions = append(g.positions, g.end[store.Readings])
+		g.size.add(sdk.KindReading, bytes)
+	}
+	g.pass(store.Readings, bytes)
+	return true
+}
+
+// takeRecord is takeRow for the other kinds of record.
+func (g gatherer) takeRecord(series store.Series, record sdk.Record) bool {
+	if !g.hasRoom(series) {
+		return false
+	}
+	bytes := estimateBytes(record)
+	event, isEvent := record.(*sdk.Event)
+	switch {
+	case isEvent && g.takenAhead[event.ID]:
+		g.sentAhead = append(g.sentAhead, event.ID)
+	case g.selects(record):
+		g.records.Add(record)
+		g.positions = append(g.positions, g.end[series])
+		g.size.add(record.Kind(), bytes)
+	}
+	g.pass(series, bytes)
+	return true
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/consumer"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -24,8 +25,8 @@ type Output interface {
 	// Open returns the mark of the last batch that the output has, if it knows,
 	// and the reasons for the records that it last refused, by [sdk.RecordKey].
 	Open(ctx context.Context, stateDir string) (mark string, refused map[string]string, err error)
-	// Write returns the reasons for the records that can never be stored, by index.
-	Write(ctx context.Context, records []sdk.Record, mark string) (refused map[int]string, err error)
+	// Write returns the reasons for the records that can never be stored, by index. It must not keep the batch.
+	Write(ctx context.Context, records *frame.Batch, mark string) (refused map[int]string, err error)
 	// IsOpen is false until Open, and again once the plugin has restarted.
 	IsOpen() bool
 	Finish(ctx context.Context) error
@@ -42,7 +43,7 @@ type Options struct {
 	Output Output
 	Store  *store.Store
 	Cursor *store.Cursor
-	// Selects picks the records that the output takes.
+	// Selects picks the records that the output takes. It must judge a reading by its Source and Slot alone.
 	Selects   func(sdk.Record) bool
 	BatchSize int
 	// GrowBatches lets batches pass BatchSize while a slow output is behind.
@@ -64,6 +65,7 @@ type Delivery struct {
 	output   Output
 	cursor   *store.Cursor
 	consumer *consumer.Consumer
+	batch    batch
 	size     batchSize
 	order    seriesOrder
 	ahead    aheadAlerts
@@ -159,20 +161,29 @@ func (d *Delivery) resume(ctx context.Context) error {
 	}
 
 	// The batch is read again, so that its records are counted and the refused ones become dead letters.
+	// After a restore, the mark can be much more than a batch ahead, and the rest is passed over.
 	b, err := d.gather(func(b *batch, series store.Series) bool {
-		return b.end[series].Compare(stored[series]) >= 0 || b.scanned >= maxScanned
+		return b.end[series].Compare(stored[series]) >= 0 || b.scanned >= maxScanned || b.size.bytes >= 2*maxBatchBytes
 	})
 	if err != nil {
 		return err
 	}
 	b.end = stored
+	return d.advance(b, refusalsByIndex(&b.records, reasons))
+}
+
+// refusalsByIndex finds the records of a batch that have a reason under their [sdk.RecordKey].
+func refusalsByIndex(records *frame.Batch, reasons map[string]string) map[int]string {
+	if len(reasons) == 0 {
+		return nil
+	}
 	refused := map[int]string{}
-	for i, record := range b.records {
+	for i, record := range records.Records() {
 		if reason, ok := reasons[sdk.RecordKey(record)]; ok {
 			refused[i] = reason
 		}
 	}
-	return d.advance(b, refused)
+	return refused
 }
 
 // send writes a batch, and moves the cursor only once the output has answered.
@@ -180,13 +191,13 @@ func (d *Delivery) send(ctx context.Context, b *batch) error {
 	if b.end == d.cursor.At {
 		return nil
 	}
-	if len(b.records) == 0 {
+	if b.records.Len() == 0 {
 		return d.advance(b, nil)
 	}
 
 	start := time.Now()
-	refused, err := d.output.Write(ctx, b.records, d.cursor.Mark(b.end))
-	d.size.adjust(len(b.records), time.Since(start), err)
+	refused, err := d.output.Write(ctx, &b.records, d.cursor.Mark(b.end))
+	d.size.adjust(b.size, time.Since(start), err)
 	if err != nil {
 		return err
 	}
@@ -199,14 +210,15 @@ func (d *Delivery) send(ctx context.Context, b *batch) error {
 // advance moves the cursor past a batch, and keeps the refused records as dead letters.
 func (d *Delivery) advance(b *batch, refused map[int]string) error {
 	var letters []store.DeadLetter
-	for i, reason := range refused {
-		letters = append(letters, store.DeadLetter{Position: b.positions[i], Record: b.records[i], Reason: reason})
-	}
-	if len(letters) > 0 {
+	if len(refused) > 0 {
+		records := b.records.Records()
+		for i, reason := range refused {
+			letters = append(letters, store.DeadLetter{Position: b.positions[i], Record: records[i], Reason: reason})
+		}
 		d.health.recordRefusal(letters[0].Reason)
 	}
 
-	delivered := len(b.records) + len(b.sentAhead) - len(letters)
+	delivered := b.records.Len() + len(b.sentAhead) - len(letters)
 	if err := d.cursor.Advance(b.end, delivered, letters); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
@@ -37,7 +38,8 @@ func (o *output) Open(context.Context, string) (string, map[string]string, error
 func (o *output) IsOpen() bool                 { return o.open }
 func (o *output) Finish(context.Context) error { return nil }
 
-func (o *output) Write(_ context.Context, records []sdk.Record, mark string) (map[int]string, error) {
+func (o *output) Write(_ context.Context, sent *frame.Batch, mark string) (map[int]string, error) {
+	records := sent.Records()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.down {
@@ -63,7 +65,7 @@ func (o *output) Write(_ context.Context, records []sdk.Record, mark string) (ma
 
 var quiet = slog.New(slog.DiscardHandler)
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -191,7 +193,7 @@ func TestARefusedRecordIsADeadLetterAndUnselectedOnesAreSkipped(t *testing.T) {
 	r := newRig(t)
 	o := &output{refuses: 4}
 	d := r.delivery("db", o)
-	d.selects = func(record sdk.Record) bool { return record.(*sdk.Reading).Values[0].Int()%2 == 0 }
+	d.selects = func(record sdk.Record) bool { return record.(*sdk.Reading).Slot.Unix()%2 == 0 }
 	r.add(7)
 	r.start(d)()
 	p := r.progress()
@@ -209,8 +211,8 @@ type interruptedOutput struct {
 	interrupt context.CancelFunc
 }
 
-func (o *interruptedOutput) Write(ctx context.Context, records []sdk.Record, mark string) (map[int]string, error) {
-	refused, err := o.output.Write(ctx, records, mark)
+func (o *interruptedOutput) Write(ctx context.Context, sent *frame.Batch, mark string) (map[int]string, error) {
+	refused, err := o.output.Write(ctx, sent, mark)
 	if len(o.batches) == 1 {
 		o.interrupt()
 		return nil, ctx.Err()

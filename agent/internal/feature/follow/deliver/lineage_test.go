@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -19,11 +20,12 @@ type lineageOutput struct {
 
 func (o *lineageOutput) SetLineage(lineage sdk.Lineage) { o.lineage = lineage }
 
-func (o *lineageOutput) Write(ctx context.Context, records []sdk.Record, mark string) (map[int]string, error) {
+func (o *lineageOutput) Write(ctx context.Context, sent *frame.Batch, mark string) (map[int]string, error) {
+	records := sent.Records()
 	for _, record := range records {
 		o.seen[record.(*sdk.Reading).Values[0].Int()] = o.lineage
 	}
-	return o.output.Write(ctx, records, mark)
+	return o.output.Write(ctx, sent, mark)
 }
 
 func TestOnlyAReplayGivesOldReadingsTheLatestGeneration(t *testing.T) {

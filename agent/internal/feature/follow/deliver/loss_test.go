@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -27,7 +28,8 @@ type slotCounter struct {
 
 func (*slotCounter) IsOpen() bool { return true }
 
-func (o *slotCounter) Write(_ context.Context, records []sdk.Record, _ string) (map[int]string, error) {
+func (o *slotCounter) Write(_ context.Context, sent *frame.Batch, _ string) (map[int]string, error) {
+	records := sent.Records()
 	if during := o.duringWrite; during != nil {
 		o.duringWrite = nil
 		if err := during(); err != nil {

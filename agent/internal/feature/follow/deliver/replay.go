@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/consumer"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -132,7 +133,7 @@ type replay struct {
 
 	// pending is the next batch. In a replay of a period, each item has only its record.
 	pending []store.DeadLetter
-	bytes   int
+	size    recordsSize
 }
 
 func (r *replay) addReadings(ctx context.Context, reader *store.Reader, q store.Query, reached func(time.Time)) error {
@@ -185,18 +186,19 @@ func (r *replay) add(ctx context.Context, item store.DeadLetter) error {
 func (r *replay) hold(item store.DeadLetter) {
 	if r.delivery.selects(item.Record) {
 		r.pending = append(r.pending, item)
-		r.bytes += estimateBytes(item.Record)
+		r.size.add(item.Record.Kind(), estimateBytes(item.Record))
 	}
 }
 
 func (r *replay) isFull() bool {
-	return len(r.pending) >= r.delivery.size.configured || r.bytes >= maxBatchBytes
+	start := batchSize{configured: r.delivery.size.configured}
+	return start.isReachedBy(r.size)
 }
 
 func (r *replay) sendPending(ctx context.Context) error {
 	items := r.pending
 	r.pending = nil
-	r.bytes = 0
+	r.size = recordsSize{}
 	if len(items) == 0 {
 		return nil
 	}
@@ -258,21 +260,21 @@ func (r *replay) send(ctx context.Context, items []store.DeadLetter, records []s
 
 // write sends the records that are not nil, and returns the reasons of the refused ones by their index among all.
 func (r *replay) write(ctx context.Context, records []sdk.Record) (map[int]string, error) {
-	var sent []sdk.Record
+	var sent frame.Batch
 	var indexes []int
 	for i, record := range records {
 		if record != nil {
-			sent = append(sent, record)
+			sent.Add(record)
 			indexes = append(indexes, i)
 		}
 	}
-	if len(sent) == 0 {
+	if sent.Len() == 0 {
 		return nil, nil
 	}
 
 	// Send the cursor's present mark, since a replay does not move the cursor.
 	cursor := r.delivery.cursor
-	reasons, err := r.delivery.output.Write(ctx, sent, cursor.Mark(cursor.At))
+	reasons, err := r.delivery.output.Write(ctx, &sent, cursor.Mark(cursor.At))
 	refused := map[int]string{}
 	for i, reason := range reasons {
 		refused[indexes[i]] = reason

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -78,7 +79,7 @@ func TestAReplayGivesTheTimeFromWhichItsRecordsAreWhole(t *testing.T) {
 // sink stores any record.
 type sink struct{ output }
 
-func (*sink) Write(context.Context, []sdk.Record, string) (map[int]string, error) {
+func (*sink) Write(context.Context, *frame.Batch, string) (map[int]string, error) {
 	return nil, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -16,7 +17,8 @@ type funcOutput struct {
 	write func([]sdk.Record) error
 }
 
-func (o *funcOutput) Write(_ context.Context, records []sdk.Record, _ string) (map[int]string, error) {
+func (o *funcOutput) Write(_ context.Context, sent *frame.Batch, _ string) (map[int]string, error) {
+	records := sent.Records()
 	return nil, o.write(records)
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// maxUnsavedLetters is how many dead letters wait in memory for a full disk.
-const maxUnsavedLetters = 1000
+// maxUnsavedLetterBytes bounds the dead letters that wait in memory for a full disk.
+const maxUnsavedLetterBytes = 1 << 20
 
 // Cursor is an output's durable place in the store. It belongs to one goroutine.
 type Cursor struct {
@@ -35,8 +35,19 @@ type Cursor struct {
 // results is what has become of the records that a cursor has passed.
 type results struct {
 	delivered int
-	refused   []DeadLetter
+	refused   []letterRow
 	dropped   int // dead letters for which there was no room
+}
+
+// keepNewestLetters drops the oldest dead letters that do not fit in a size, and counts them.
+func (r *results) keepNewestLetters(maxBytes int) {
+	first := len(r.refused)
+	for first > 0 && r.refused[first-1].bytes() <= maxBytes {
+		first--
+		maxBytes -= r.refused[first].bytes()
+	}
+	r.dropped += first
+	r.refused = slices.Clone(r.refused[first:])
 }
 
 // load reads the cursor's positions. It adds the series that are new to the output at ends, and deletes its others.
@@ -84,7 +95,7 @@ func (c *Cursor) Advance(to catalog.Positions, delivered int, refused []DeadLett
 
 	total := results{
 		delivered: c.unsaved.delivered + delivered,
-		refused:   slices.Concat(c.unsaved.refused, refused),
+		refused:   slices.Concat(c.unsaved.refused, letterRowsOf(refused)),
 		dropped:   c.unsaved.dropped,
 	}
 	version := c.db.folder.Version()
@@ -96,9 +107,7 @@ func (c *Cursor) Advance(to catalog.Positions, delivered int, refused []DeadLett
 		c.unsaved = results{}
 		c.savedVersion = version
 	case sqlite.IsFull(err):
-		excess := max(0, len(total.refused)-maxUnsavedLetters)
-		total.dropped += excess
-		total.refused = total.refused[excess:]
+		total.keepNewestLetters(maxUnsavedLetterBytes)
 		c.unsaved = total
 		unsavedAt = new(to)
 	default:

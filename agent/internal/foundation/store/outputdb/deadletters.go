@@ -17,6 +17,8 @@ const (
 	// A record that is longer than maxRecordBytes is kept only in its segment.
 	maxRecordBytes = 16 << 10
 	maxReasonRunes = 1000
+	// letterOverhead is about what a row takes besides its texts.
+	letterOverhead = 100
 )
 
 // dropOldestLetters keeps the dead letters of output ?1 within ?2 bytes. It counts 100 bytes for the other columns of a
@@ -33,8 +35,35 @@ type DeadLetter struct {
 	Reason   string
 }
 
+// letterRow is a dead letter as it is stored. Its size is bounded, however large its record is.
+type letterRow struct {
+	at             seriesPosition
+	reason, record string
+}
+
+func (l letterRow) bytes() int { return len(l.reason) + len(l.record) + letterOverhead }
+
+// letterRowsOf returns the rows of dead letters, in the order of their positions.
+func letterRowsOf(letters []DeadLetter) []letterRow {
+	var rows []letterRow
+	var record []byte
+	for _, letter := range letters {
+		record = letter.Record.AppendJSON(record[:0])
+		if len(record) > maxRecordBytes {
+			record = fmt.Appendf(record[:0], `{"kind":%q}`, letter.Record.Kind())
+		}
+		rows = append(rows, letterRow{
+			at:     seriesPosition{series: catalog.SeriesOf(letter.Record.Kind()), Position: letter.Position},
+			reason: fmt.Sprintf("%.*s", maxReasonRunes, letter.Reason),
+			record: string(record),
+		})
+	}
+	slices.SortFunc(rows, func(a, b letterRow) int { return a.at.Compare(b.at.Position) })
+	return rows
+}
+
 // addDeadLetters drops the oldest if there are then too many.
-func (c *Cursor) addDeadLetters(tx *sql.Tx, letters []DeadLetter) error {
+func (c *Cursor) addDeadLetters(tx *sql.Tx, letters []letterRow) error {
 	if len(letters) == 0 {
 		return nil
 	}
@@ -43,15 +72,9 @@ func (c *Cursor) addDeadLetters(tx *sql.Tx, letters []DeadLetter) error {
 		return err
 	}
 
-	byPosition := func(a, b DeadLetter) int { return a.Position.Compare(b.Position) }
-	for _, letter := range slices.SortedFunc(slices.Values(letters), byPosition) {
-		record := letter.Record.AppendJSON(nil)
-		if len(record) > maxRecordBytes {
-			record = fmt.Appendf(nil, `{"kind":%q}`, letter.Record.Kind())
-		}
-		reason := fmt.Sprintf("%.*s", maxReasonRunes, letter.Reason)
-		_, err := insert.Exec(c.output, catalog.SeriesOf(letter.Record.Kind()), letter.Position.Segment,
-			letter.Position.Sequence, c.db.folder.Clock.Now().UnixNano(), reason, string(record))
+	now := c.db.folder.Clock.Now().UnixNano()
+	for _, l := range letters {
+		_, err := insert.Exec(c.output, l.at.series, l.at.Segment, l.at.Sequence, now, l.reason, l.record)
 		if err != nil {
 			return err
 		}
