@@ -8,7 +8,6 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -207,16 +206,14 @@ func readDevice(ctx context.Context, f Folder, source *sdk.Source, request Devic
 
 // adoptionsIn returns a store's adoptions that reach into [from, to), under any of a device's names.
 func adoptionsIn(reader *store.Reader, spans []correction.Span, from, to time.Time) (revise.Adoptions, error) {
-	byDevice, err := revise.LoadAdoptions(reader)
+	byDevice, err := revise.LoadAdoptions(reader, from.UnixNano(), to.UnixNano())
 	if err != nil {
 		return nil, err
 	}
 	adopted := revise.Adoptions{}
 	for _, span := range spans {
 		for start, at := range byDevice[span.Stored] {
-			if start+summary.Quarter > from.UnixNano() && start < to.UnixNano() {
-				adopted[start] = max(adopted[start], at)
-			}
+			adopted[start] = max(adopted[start], at)
 		}
 	}
 	return adopted, nil

@@ -112,6 +112,13 @@ func (c *checker) checkExclude() error {
 }
 
 func (c *checker) checkPeriod(points []Point, affected func(Point) bool) error {
+	for _, p := range points {
+		if len(p.Undivided) > 0 {
+			whole := p.Undivided[0]
+			return fmt.Errorf("only one summary is left of %s from %s to %s, so a correction cannot begin or end in between; give one of those times",
+				p.Name, c.formatTime(whole.From), c.formatTime(whole.To))
+		}
+	}
 	if !slices.ContainsFunc(points, affected) {
 		return c.feedback.refuseUnlessForced("%s has no value that counts from %s to %s, so this would change nothing; check the dates",
 			strings.TrimSpace(c.correction.Device+" "+c.correction.Point), c.formatTime(c.correction.From), c.formatTime(c.correction.To))

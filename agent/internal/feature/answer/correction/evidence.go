@@ -36,6 +36,8 @@ type Point struct {
 	HasRatio bool
 	// InPeriod says that the point may have a value in the correction's period.
 	InPeriod bool
+	// Undivided has the periods in which the correction begins or ends, and of which only one summary is left.
+	Undivided []Period
 	// Values are a counter's, as they are stored, for some weeks around the correction. They are in order.
 	Values []Value
 	// Open are a counter's unbooked steps among those values.
@@ -51,6 +53,9 @@ type Point struct {
 func (p Point) hasValuesAround(from, to time.Time) bool {
 	return len(p.Values) > 0 && p.Values[0].At.Before(to) && p.Values[len(p.Values)-1].At.After(from)
 }
+
+// Period is half-open.
+type Period struct{ From, To time.Time }
 
 // Value is a counter's value at a slot.
 type Value struct {

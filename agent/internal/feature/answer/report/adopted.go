@@ -12,19 +12,17 @@ import (
 // To replace a value that another store has, a store adopts the whole quarter hour. Its cells of that quarter hour then
 // take the place of the other stores'.
 
-// adoptionsOfCells returns the adoptions of the quarter hours in which there are cells.
-func adoptionsOfCells(all revise.Adoptions, cells []summary.Cell) revise.Adoptions {
-	if len(all) == 0 {
-		return nil
+// addAdoptions gives a store's excerpts the adoptions of the quarter hours that they reach.
+func addAdoptions(reader *store.Reader, excerpts []Excerpt) error {
+	var all span
+	for _, x := range excerpts {
+		all = hull(all, x.reach())
 	}
-	found := revise.Adoptions{}
-	for _, c := range cells {
-		start := summary.Floor(c.First, quarter)
-		if at, ok := all[start]; ok {
-			found[start] = at
-		}
+	adoptions, err := revise.LoadAdoptions(reader, all.From, all.To)
+	for i := range excerpts {
+		excerpts[i].Adopted = adoptions[excerpts[i].Key()]
 	}
-	return found
+	return err
 }
 
 // withAdoptions adds to a request the adoptions of the reader's store and of the others.
@@ -32,7 +30,11 @@ func (q Request) withAdoptions(reader *store.Reader) (Request, error) {
 	if len(q.Others) == 0 {
 		return q, nil
 	}
-	own, err := revise.LoadAdoptions(reader)
+	var shared span
+	for _, x := range q.Others {
+		shared = hull(shared, x.reach())
+	}
+	own, err := revise.LoadAdoptions(reader, shared.From, shared.To)
 	if err != nil {
 		return Request{}, err
 	}
@@ -78,7 +80,7 @@ func subtractCells(cells, others []summary.Cell) []summary.Cell {
 func shareWithin(c summary.Cell, from, to int64) (summary.Cell, bool) {
 	part, ok := partWithin(c, from, to)
 	if ok && part.Count < c.Count && c.Samples == nil && c.Min != c.Max {
-		part.Sum = c.Sum * float64(part.Count) / float64(c.Count)
+		part.Sum = c.Sum * float64(part.Good()) / float64(c.Good())
 		part.Apportioned = true
 	}
 	return part, ok

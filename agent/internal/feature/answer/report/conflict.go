@@ -30,6 +30,8 @@ type verdict struct {
 // settleConflicts takes from each cell the slots for which another cell is preferred. It also returns the times whose
 // figures depend on values in dispute.
 func settleConflicts(cells []summary.Cell) (left []summary.Cell, disputed spans) {
+	slices.SortFunc(cells, compareCells)
+	cells = dropOutdone(cells)
 	// What has been replaced goes first, since a dispute between two replaced values does not matter.
 	cells, first := applyVerdicts(cells, judgeReplacement)
 	cells, more := applyVerdicts(cells, judgeEquals)
@@ -171,7 +173,7 @@ func judgeEquals(a, b *summary.Cell) verdict {
 }
 
 func haveSameSlots(a, b *summary.Cell) bool {
-	return a.First == b.First && a.Interval == b.Interval && a.Count == b.Count
+	return a.First == b.First && a.Interval == b.Interval && a.Count == b.Count && a.Holes == b.Holes
 }
 
 func areAlike(a, b *summary.Cell) bool {
@@ -180,9 +182,10 @@ func areAlike(a, b *summary.Cell) bool {
 	return haveSameSlots(a, b) && sameSamples && (a.Samples != nil || sameSum && a.Min == b.Min && a.Max == b.Max)
 }
 
-// contradict reports whether two cells that are not alike show that some slot has two values.
+// contradict reports whether two cells that are not alike show that some slot has two values. Coarse statistics can no
+// longer show that they agree.
 func contradict(a, b *summary.Cell) bool {
-	if a.Samples == nil && haveSameSlots(a, b) {
+	if a.Samples == nil && (haveSameSlots(a, b) || max(a.Grain, b.Grain) != summary.Fine) {
 		return true
 	}
 	for _, sample := range a.Samples {

@@ -54,7 +54,7 @@ func (h *history) rewrite(cells []summary.Cell, from, to int64, change func(*sum
 		if isCut && c.Samples == nil && c.Min != c.Max {
 			// The cell's readings have left the store, or the summaries would have divided the cell at the cut. Its
 			// extremes and its sum mix right values with wrong ones, so none of them can be used.
-			h.unusable = append(h.unusable, c.First)
+			h.inexact = append(h.inexact, span{From: c.First, To: c.Last() + 1})
 			continue
 		}
 
@@ -72,10 +72,10 @@ func (h *history) rewrite(cells []summary.Cell, from, to int64, change func(*sum
 	return result
 }
 
-// lacksValues reports whether a cell in [from, to) was dropped whole because a correction cuts through it. Right values
-// were dropped with it, so the figures are estimates.
-func (h *history) lacksValues(from, to int64) bool {
-	return slices.ContainsFunc(h.unusable, func(at int64) bool { return from <= at && at < to })
+// isInexact reports whether a correction cuts through a summary in a period. Right values were then dropped or
+// multiplied with the wrong ones, so the figures are estimates.
+func (h *history) isInexact(period span) bool {
+	return slices.ContainsFunc(h.inexact, func(s span) bool { return overlaps(s, period) })
 }
 
 // partWithin returns the part of a cell in [from, to). Unless that is all of it, the cell must be a counter's,
@@ -102,9 +102,9 @@ func partWithin(c summary.Cell, from, to int64) (part summary.Cell, ok bool) {
 		first = c.Samples[0].At
 		last = c.Samples[len(c.Samples)-1].At
 	}
-	c.First = first
-	c.Count = (last-first)/c.Interval + 1
-	c.Sum = c.Min * float64(c.Count)
+	c.Apportioned = c.Apportioned || c.Samples == nil && c.Holes > 0
+	narrowCell(&c, first, (last-first)/c.Interval+1)
+	c.Sum = c.Min * float64(c.Good())
 	return c, first <= last
 }
 

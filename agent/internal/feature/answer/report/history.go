@@ -14,8 +14,9 @@ import (
 type history struct {
 	// cells are in order, and corrected.
 	cells []summary.Cell
-	// unusable has the first slot of each cell that was dropped because a correction cuts through it.
-	unusable []int64
+	// inexact has the times of coarse steps that a correction cuts through, and of cells that were dropped for that.
+	inexact []span
+	coarse  coarseSpans
 	// disputed has the times whose figures depend on values about which two stores disagree.
 	disputed spans
 	// epochs is empty only if there is no cell and the subject has left the pipeline.
@@ -82,6 +83,7 @@ func (h *history) read(b *summary.Book, s *subject, from, to int64, margin int) 
 		return summary.Beyond{}, err
 	}
 	h.correctCells(s)
+	h.findCoarse(s)
 	if err := h.findEpochs(s); err != nil {
 		return summary.Beyond{}, err
 	}
@@ -97,7 +99,7 @@ func (h *history) read(b *summary.Book, s *subject, from, to int64, margin int) 
 // readCells reads and merges the subject's cells from under each of its names, and from each store.
 func (h *history) readCells(b *summary.Book, s *subject, from, to int64, margin int) (summary.Beyond, error) {
 	h.cells = h.cells[:0]
-	h.unusable = h.unusable[:0]
+	h.inexact = h.inexact[:0]
 	h.disputed = nil
 	var more summary.Beyond
 	parts := 0

@@ -37,6 +37,7 @@ func Inspect(
 				}
 			}
 			point := h.inspect(s, from, to)
+			point.Undivided = h.undividedAt(c.From, c.To)
 			devices[s.Key()] = addPoint(devices[s.Key()], point, s.first < to)
 		}
 		return ctx.Err()
@@ -64,7 +65,8 @@ func addPoint(points []correction.Point, p correction.Point, hadBegun bool) []co
 func (h *history) inspect(s *subject, from, to int64) correction.Point {
 	p := correction.Point{Name: s.Point, Numeric: true, Counter: s.Counter}
 	hasCell := slices.ContainsFunc(h.cells, func(c summary.Cell) bool { return c.Overlaps(from, to-1) })
-	p.InPeriod = hasCell || h.lacksValues(summary.Floor(from, quarter), to)
+	p.InPeriod = hasCell || h.isInexact(span{From: from, To: to})
+
 
 	for _, sample := range h.samples {
 		p.Values = append(p.Values, correction.Value{At: time.Unix(0, sample.At), Value: sample.Value})

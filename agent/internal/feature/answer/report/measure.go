@@ -37,6 +37,10 @@ type measure struct {
 	partial bool
 	// disputed says that the figure depends on values about which two stores disagree.
 	disputed bool
+	// inexact says that the summaries lack some of the values, or mix corrected values with others.
+	inexact bool
+	// tooCoarse says that it is missing because the row is finer than the summaries.
+	tooCoarse bool
 }
 
 // stats sums up the Good values of a point that is no counter.
@@ -44,6 +48,12 @@ type stats struct {
 	count         int64
 	min, max, sum float64
 	estimated     bool
+	// hasHoles says that some cell does not know the places of its values.
+	hasHoles bool
+}
+
+func statsOfCell(c *summary.Cell) stats {
+	return stats{count: c.Good(), min: c.Min, max: c.Max, sum: c.Sum, estimated: c.Apportioned, hasHoles: c.Holes > 0}
 }
 
 func (s *stats) add(other stats) {
@@ -59,6 +69,7 @@ func (s *stats) add(other stats) {
 	s.max = max(s.max, other.max)
 	s.sum += other.sum
 	s.estimated = s.estimated || other.estimated
+	s.hasHoles = s.hasHoles || other.hasHoles
 }
 
 func (m *measure) hasFigure() bool { return m.use.Consumption != nil || m.stats.count > 0 }
@@ -165,12 +176,23 @@ func (w *worker) measureRow(row int, times spans, dueTime span) measure {
 		result.stats = w.statsOf(times)
 	}
 
+	if cut := w.history.coarse.cutBy(times...); cut.exists() {
+		w.meter.coarseCut.add(cut)
+		result.use = counter.Use{Unbooked: result.use.Unbooked, Steps: result.use.Steps}
+		result.stats = stats{}
+		result.missing = true
+		result.tooCoarse = true
+		return result
+	}
 	if !result.hasFigure() {
 		result.missing = times.overlaps(overlap(w.due(), dueTime)) || lacksSlots(result.count)
 		return result
 	}
 
 	result.disputed = slices.ContainsFunc(times, w.history.disputed.overlaps)
+	// Values that another store or an import has in the holes of a coarse cell are in the ledger, and not in the cell.
+	lacksValues := result.stats.hasHoles && result.count.Good > result.stats.count
+	result.inexact = lacksValues || slices.ContainsFunc(times, w.history.isInexact)
 	if !w.meter.Counter {
 		result.partial = slices.ContainsFunc(times.within(dueTime), func(s span) bool {
 			return w.meter.slots.Uncounted(time.Unix(0, s.From), time.Unix(0, s.To)) > 0
@@ -184,17 +206,13 @@ func (w *worker) measureRow(row int, times spans, dueTime span) measure {
 
 func (w *worker) statsOf(times spans) (result stats) {
 	cells := w.history.cells
-	lacksValues := false
 	for _, s := range times {
 		i, _ := slices.BinarySearchFunc(cells, s.From, func(c summary.Cell, at int64) int {
 			return cmp.Compare(c.First, at)
 		})
 		for ; i < len(cells) && cells[i].First < s.To; i++ {
-			c := &cells[i]
-			result.add(stats{count: c.Count, min: c.Min, max: c.Max, sum: c.Sum, estimated: c.Apportioned})
+			result.add(statsOfCell(&cells[i]))
 		}
-		lacksValues = lacksValues || w.history.lacksValues(s.From, s.To)
 	}
-	result.estimated = result.estimated || lacksValues
 	return result
 }

@@ -19,17 +19,24 @@ type Excerpt struct {
 	Series
 	First, Last int64
 	Cells       []byte
-	// Adopted has those quarter hours of the cells that the store has adopted from others.
+	// From and To span the slots of the cells. They are 0 if there is none, or if the member is of an earlier release.
+	From int64 `json:",omitempty"`
+	To   int64 `json:",omitempty"`
+	// Adopted has the quarter hours around the cells that the store has adopted from others.
 	Adopted revise.Adoptions `json:",omitempty"`
+}
+
+// reach returns a time outside of which the excerpt has no cells.
+func (x Excerpt) reach() span {
+	if x.From == x.To {
+		return span{From: x.First, To: x.Last + 1}
+	}
+	return span{From: x.From, To: x.To}
 }
 
 // Excerpts returns what a report of this period needs. That includes a series
 // with no reading in it, whose values may be the far end of a step.
 func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []Excerpt, err error) {
-	adoptions, err := revise.LoadAdoptions(reader)
-	if err != nil {
-		return nil, err
-	}
 	err = withBook(ctx, reader, q, func(b *summary.Book) error {
 		period := q.period()
 		excerpts = nil
@@ -47,17 +54,19 @@ func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			excerpts = append(excerpts, Excerpt{
-				Series:  e.Series,
-				First:   e.First,
-				Last:    e.Last,
-				Cells:   b.Pack(e.Series, cells),
-				Adopted: adoptionsOfCells(adoptions[e.Key()], cells),
-			})
+			x := Excerpt{Series: e.Series, First: e.First, Last: e.Last, Cells: b.Pack(e.Series, cells)}
+			if len(cells) > 0 {
+				x.From = cells[0].First
+				x.To = cells[len(cells)-1].Last() + 1
+			}
+			excerpts = append(excerpts, x)
 		}
 		return nil
 	})
-	return excerpts, err
+	if err != nil {
+		return nil, err
+	}
+	return excerpts, addAdoptions(reader, excerpts)
 }
 
 // attachExcerpts adds what other stores have.
@@ -98,6 +107,8 @@ func mergeCells(cells []summary.Cell) []summary.Cell {
 
 		// They become one cell, since the rest may have no sample of its first slot, which would read as a gap.
 		before.Count += rest.Count
+		before.Holes += rest.Holes
+		before.Grain = max(before.Grain, rest.Grain)
 		before.Sum += rest.Sum
 		before.Apportioned = before.Apportioned || rest.Apportioned
 		before.Min = min(before.Min, rest.Min)
@@ -112,7 +123,9 @@ func compareCells(a, b summary.Cell) int {
 	return cmp.Or(
 		cmp.Compare(a.First, b.First),
 		cmp.Compare(b.Last(), a.Last()),
+		cmp.Compare(b.Grain, a.Grain),
 		cmp.Compare(a.Interval, b.Interval),
+		cmp.Compare(a.Holes, b.Holes),
 		cmp.Compare(a.Sum, b.Sum),
 		slices.CompareFunc(a.Samples, b.Samples, compareSamples),
 	)
@@ -128,10 +141,10 @@ func lacksFirstSample(c summary.Cell) bool { return len(c.Samples) > 0 && c.Samp
 // extremes stay, as values that were measured, and its sum is a share of the whole.
 func cellAfter(c summary.Cell, t int64) summary.Cell {
 	dropped := (t-c.First)/c.Interval + 1
-	c.Apportioned = c.Samples == nil && c.Min != c.Max
-	c.Sum = c.Sum * float64(c.Count-dropped) / float64(c.Count)
-	c.First += dropped * c.Interval
-	c.Count -= dropped
+	c.Apportioned = c.Samples == nil && (c.Min != c.Max || c.Holes > 0)
+	good := c.Good()
+	narrowCell(&c, c.First+dropped*c.Interval, c.Count-dropped)
+	c.Sum = c.Sum * float64(c.Good()) / float64(good)
 	c.Samples = slices.DeleteFunc(slices.Clone(c.Samples), func(s summary.Sample) bool { return s.At <= t })
 	return c
 }

@@ -37,6 +37,8 @@ type realMeter struct {
 	moreQuestions bool
 	// disputed has the times of the period about whose values two stores disagree.
 	disputed spans
+	// coarseCut says which of its summaries were too coarse for a row.
+	coarseCut coarseCut
 	// explainedBy has the ids of the corrections that explain its steps in the period.
 	explainedBy map[string]bool
 }

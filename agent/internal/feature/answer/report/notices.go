@@ -39,6 +39,7 @@ func noticesOf(sc *scope, p *plan) []string {
 	n.add(n.withMoreQuestions(), "These devices have more open questions than are listed: %s. Report on fewer devices or a shorter period to see the rest.")
 	n.add(n.disputedMeters(), "Two stores have different values for the same slots, and nothing shows which are right, so these figures are estimated: %s. "+
 		"Import the right values with --on-conflict keep_last.")
+	n.addCoarse()
 
 	if slices.ContainsFunc(p.sums, func(s *sum) bool { return s.hasUnpriced }) {
 		n.notices = append(n.notices, "Some consumption has no price, and the costs of the whole period leave it out.")

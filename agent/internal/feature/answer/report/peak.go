@@ -19,6 +19,7 @@ const (
 	quarterValued    quarterState = 1 << iota // some meter has a figure for it
 	quarterSharedOut                          // some meter's figure is only a share of a longer step
 	quarterLacking                            // some meter should have a figure, and has none
+	quarterTooCoarse                          // some meter's summaries no longer show it
 )
 
 // meterQuarters is one meter's consumption in each quarter hour of the frame's values.
@@ -94,6 +95,9 @@ func (s *sum) addQuarters(t *term, w *worker) {
 				continue
 			}
 
+			if w.history.coarse.cutBy(whole).exists() {
+				sum.states[i] |= quarterTooCoarse
+			}
 			if part != whole {
 				use = w.useIn(part)
 			}
@@ -122,12 +126,14 @@ type peakSearch struct {
 	// maxUnmeasured is the highest figure among the quarter hours that are interpolated or lack a meter.
 	maxUnmeasured float64
 	sharedOut     bool
+	tooCoarse     bool
 }
 
 func (p *peakSearch) consider(i int, use float64, state quarterState) {
 	if state&quarterValued == 0 {
 		return
 	}
+	p.tooCoarse = p.tooCoarse || state&quarterTooCoarse != 0
 	switch {
 	case state != quarterValued:
 		p.maxUnmeasured = max(p.maxUnmeasured, use)
@@ -143,8 +149,9 @@ func (p *peakSearch) consider(i int, use float64, state quarterState) {
 // averages more than the highest one that was measured, since the peak then lies in the gap.
 func (s *sum) fillPeak(row *Row, lanes []laneTimes, sc *scope) {
 	search := s.searchPeak(span{From: row.From.UnixNano(), To: row.To.UnixNano()}, lanes, sc.frame)
+	s.lostPeak = s.lostPeak || search.tooCoarse
 	// Each term's share of a gap can be rounded up by a millionth.
-	if !search.found || search.maxUnmeasured > search.peak+float64(len(s.terms)) {
+	if search.tooCoarse || !search.found || search.maxUnmeasured > search.peak+float64(len(s.terms)) {
 		return
 	}
 

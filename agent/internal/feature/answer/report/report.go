@@ -27,21 +27,25 @@ func Make(ctx context.Context, reader *store.Reader, q Request) (Report, error) 
 	}
 	var result Report
 	err = withBook(ctx, reader, q.withIngredients(), func(b *summary.Book) error {
-		sc, err := newScope(b, q.withPresentNames())
-		if err != nil {
-			return err
-		}
-		p, err := computeSums(ctx, sc)
-		if err != nil {
-			return err
-		}
-		result = assembler{scope: sc, plan: p}.report()
-		return nil
+		result, err = makeFromBook(ctx, b, q)
+		return err
 	})
 	if err != nil {
 		return Report{}, err
 	}
 	return result, nil
+}
+
+func makeFromBook(ctx context.Context, b *summary.Book, q Request) (Report, error) {
+	sc, err := newScope(b, q.withPresentNames())
+	if err != nil {
+		return Report{}, err
+	}
+	p, err := computeSums(ctx, sc)
+	if err != nil {
+		return Report{}, err
+	}
+	return assembler{scope: sc, plan: p}.report(), nil
 }
 
 // computeSums returns the plan of a report, with the rows of all its sums.

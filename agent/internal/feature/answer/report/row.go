@@ -88,6 +88,8 @@ type Row struct {
 	// Partial says that some of the row's time, up to now, lies outside the values. A counter's row is then
 	// Estimated too.
 	Partial bool
+	// TooCoarse says that the row has no figure because it is finer than the summaries that are left.
+	TooCoarse bool
 }
 
 // Note describes a step that was not ordinary, or something else that a row's figure depends on.

@@ -48,6 +48,8 @@ type sum struct {
 	quarters   map[*pricing]*sumQuarters
 	// hidesPeak says that a row's peak demand leaves out quarter hours which the values do not show.
 	hidesPeak bool
+	// lostPeak says that a row has no peak demand because its summaries are too coarse.
+	lostPeak bool
 	// hasUnpriced says that its cost leaves out consumption which has no price.
 	hasUnpriced bool
 }
@@ -201,11 +203,14 @@ func (s *sum) finish(sc *scope) {
 	s.quarters = nil
 }
 
-// costOf returns the cost of what was consumed at a price, or nil if nothing was.
+// costOf returns the cost of what was consumed at a price, or nil if nothing was or the summaries cannot tell.
 func (s *sum) costOf(byTariff []joinedRow) *decimal.Decimal {
 	var cost decimal.Decimal
 	isPriced := false
 	for _, j := range byTariff {
+		if j.tooCoarse {
+			return nil
+		}
 		if !j.known {
 			continue
 		}

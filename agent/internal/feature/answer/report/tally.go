@@ -24,7 +24,9 @@ type tally struct {
 	count                 completeness.Count
 	meters                int
 	estimated, partial    bool
-	notes                 noteList
+	// tooCoarse says that some term has no figure because the row is finer than its summaries.
+	tooCoarse bool
+	notes     noteList
 	// absent is the name of a term's meter if that has no figure. A sum gathers these in its [absences].
 	absent string
 }
@@ -55,10 +57,11 @@ func (w *worker) talliesOf(t *term, rowGrid *grid) []tally {
 func (w *worker) tallyOf(t *term, m *measure, factor multiplier) tally {
 	result := tally{row: m.row, known: m.hasFigure(), stats: m.stats, opening: m.use.Opening, closing: m.use.Closing}
 	// A counter's last value can lie at the very start of a row, whose one slot is then complete.
-	hasLoneValue := w.meter.Counter && m.use.Opening == nil && m.count.Good > 0
+	hasLoneValue := w.meter.Counter && m.use.Opening == nil && m.count.Good > 0 && !m.tooCoarse
+	result.tooCoarse = m.tooCoarse
 	result.partial = m.partial || hasLoneValue && t.sum.meter != nil
 	t.isPartial = t.isPartial || m.partial
-	result.estimated = m.use.Estimated || m.stats.estimated || m.disputed
+	result.estimated = m.use.Estimated || m.stats.estimated || m.disputed || m.inexact
 	if m.use.Consumption != nil {
 		result.consumption = factor.applyToUse(*m.use.Consumption, &w.history.curve, m.times)
 	}
@@ -107,18 +110,20 @@ func (t *tally) add(other *tally, maxNotes int) {
 	t.meters += other.meters
 	t.estimated = t.estimated || other.estimated
 	t.partial = t.partial || other.partial
+	t.tooCoarse = t.tooCoarse || other.tooCoarse
 	t.notes.join(&other.notes, maxNotes)
 }
 
 // fill puts the figures in a row, which has its series, its price and its missing meters.
 func (t *tally) fill(r *Row, maxNotes int) {
 	r.Members = t.meters
+	r.TooCoarse = t.tooCoarse
 	r.setCount(t.count)
 	r.Unbooked = t.unbooked
 	r.Notes = t.notes.list(maxNotes)
 
 	// Extremes and a mean are still useful if a meter is missing, but a sum of consumption would be wrong.
-	if !t.known || r.Counter && len(r.Missing) > 0 {
+	if !t.known || t.tooCoarse || r.Counter && len(r.Missing) > 0 {
 		r.Partial = !t.known && t.partial
 		return
 	}
@@ -143,7 +148,7 @@ func (t *tally) fill(r *Row, maxNotes int) {
 // setCount sets a row's slot counts. Missing must be set first. A meter that was never polled has no slots to count, so
 // if the other meters have all their slots, the row gets no count instead of a false 100 %.
 func (r *Row) setCount(count completeness.Count) {
-	if len(r.Missing) > 0 && !lacksSlots(count) {
+	if len(r.Missing) > 0 && !lacksSlots(count) && !r.TooCoarse {
 		count = completeness.Count{}
 	}
 	r.Good = count.Good
@@ -176,6 +181,7 @@ func divide(consumed, produced []Row, series Series) []Row {
 		r.Cost = nil
 		r.Unbooked = decimal.Zero // It is in the meters' own units, as their notes are.
 		r.Members += divisor.Members
+		r.TooCoarse = r.TooCoarse || divisor.TooCoarse
 		r.Missing = sortedUnique(slices.Concat(r.Missing, divisor.Missing))
 		r.Notes = slices.Concat(r.Notes, divisor.Notes)
 		slices.SortStableFunc(r.Notes, compareNotes)

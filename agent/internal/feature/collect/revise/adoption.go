@@ -3,6 +3,7 @@ package revise
 import (
 	"fmt"
 	"maps"
+	"math"
 	"net/url"
 	"slices"
 	"strconv"
@@ -59,30 +60,30 @@ func adoptionEvents(quarters []Window, now time.Time) []*sdk.Event {
 func adoptionsIn(s *store.Store) (map[ledger.Key]Adoptions, error) {
 	reader := s.Reader()
 	defer reader.Close()
-	return LoadAdoptions(reader)
+	return LoadAdoptions(reader, math.MinInt64, math.MaxInt64)
 }
 
-// LoadAdoptions returns a store's adoptions, by the names under which the devices are stored.
-func LoadAdoptions(reader *store.Reader) (map[ledger.Key]Adoptions, error) {
-	events, err := reader.Events.OfIndexedType(EventAdopted)
-	if err != nil {
-		return nil, err
-	}
-
+// LoadAdoptions returns a store's adoptions of the quarter hours that reach into [from, to), by the names under which
+// the devices are stored. The times are Unix nanoseconds.
+func LoadAdoptions(reader *store.Reader, from, to int64) (map[ledger.Key]Adoptions, error) {
 	byDevice := map[ledger.Key]Adoptions{}
-	for _, event := range events {
+	err := reader.Events.EachOfIndexedType(EventAdopted, func(event *sdk.Event) error {
 		key := ledger.Key{Site: event.Site, Input: event.Input, Device: event.Device}
-		if byDevice[key] == nil {
-			byDevice[key] = Adoptions{}
-		}
 		for text := range strings.FieldsSeq(event.Fields[quartersField].String()) {
 			seconds, err := strconv.ParseInt(text, 10, 64)
 			if err != nil {
-				return nil, fmt.Errorf("the event %s: %w", event.ID, err)
+				return fmt.Errorf("the event %s: %w", event.ID, err)
 			}
 			start := time.Unix(seconds, 0).UnixNano()
+			if start >= to || start+int64(quarter) <= from {
+				continue
+			}
+			if byDevice[key] == nil {
+				byDevice[key] = Adoptions{}
+			}
 			byDevice[key][start] = max(byDevice[key][start], event.Time.UnixNano())
 		}
-	}
-	return byDevice, nil
+		return nil
+	})
+	return byDevice, err
 }

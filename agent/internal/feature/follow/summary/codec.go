@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -59,6 +60,7 @@ func (dc dayCodec) encode(s Series, start int64, cells []Cell) []byte {
 	var e codec.Encoder
 	encodeFactsChanges(&e, cells)
 
+	isCoarse := slices.ContainsFunc(cells, func(c Cell) bool { return c.Grain != Fine })
 	next := start
 	var interval int64
 	for i := range cells {
@@ -66,6 +68,10 @@ func (dc dayCodec) encode(s Series, start int64, cells []Cell) []byte {
 		e.Int(c.First - next)
 		e.Delta(&interval, c.Interval)
 		e.Int(c.Count)
+		if isCoarse {
+			e.Int(c.Holes)
+			e.Int(int64(c.Grain))
+		}
 		next = c.Last() + c.Interval
 		if s.Counter {
 			encodeSamples(&e, c)
@@ -77,7 +83,12 @@ func (dc dayCodec) encode(s Series, start int64, cells []Cell) []byte {
 	}
 
 	data := dc.compressor.EncodeAll(e.Bytes(), nil)
-	return binary.LittleEndian.AppendUint32(data, checksum(s, start, data))
+	sum := checksum(s, start, data)
+	if isCoarse {
+		// A member that does not know coarse cells must refuse them, since it would count their holes as values.
+		sum = ^sum
+	}
+	return binary.LittleEndian.AppendUint32(data, sum)
 }
 
 func encodeFactsChanges(e *codec.Encoder, cells []Cell) {
@@ -109,7 +120,13 @@ var dayBuffers = sync.Pool{New: func() any { return new([]byte) }}
 // decode appends the cells of the day that begins at start.
 func (dc dayCodec) decode(cells []Cell, s Series, start int64, data []byte) ([]Cell, error) {
 	end := len(data) - crc32.Size
-	if end < 0 || binary.LittleEndian.Uint32(data[end:]) != checksum(s, start, data[:end]) {
+	if end < 0 {
+		return nil, errDamaged
+	}
+	stored := binary.LittleEndian.Uint32(data[end:])
+	sum := checksum(s, start, data[:end])
+	isCoarse := stored == ^sum
+	if stored != sum && !isCoarse {
 		return nil, errDamaged
 	}
 
@@ -120,10 +137,10 @@ func (dc dayCodec) decode(cells []Cell, s Series, start int64, data []byte) ([]C
 		return nil, errDamaged
 	}
 	*buffer = plain
-	return decodeCells(cells, s.Counter, start, plain)
+	return decodeCells(cells, s.Counter, isCoarse, start, plain)
 }
 
-func decodeCells(cells []Cell, counter bool, start int64, plain []byte) ([]Cell, error) {
+func decodeCells(cells []Cell, counter, isCoarse bool, start int64, plain []byte) ([]Cell, error) {
 	d := codec.NewDecoder(plain)
 	var changes []factsChange
 	if hasFacts(plain) {
@@ -147,6 +164,10 @@ func decodeCells(cells []Cell, counter bool, start int64, plain []byte) ([]Cell,
 		c.First = next + d.Int()
 		c.Interval = d.Delta(&interval)
 		c.Count = d.Int()
+		if isCoarse {
+			c.Holes = d.Int()
+			c.Grain = Grain(d.Int())
+		}
 		next = c.Last() + c.Interval
 		if counter {
 			samples = decodeSamples(d, &c, samples)

@@ -66,6 +66,9 @@ func (h *rateHistory) findPairs(s *series) {
 	lastRise := 0
 	for i := 1; i < len(s.samples); i++ {
 		switch rise := s.rise(i); {
+		case rise > 0 && s.samples[i].Even:
+			// A climb is real counting, and its size depends only on which samples the summaries keep.
+			lastRise = 0
 		case rise > 0:
 			lastRise = i
 			h.takenBack[i] = falls.take(s, i) > 0
