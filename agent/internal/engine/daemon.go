@@ -78,6 +78,7 @@ func (e *Engine) Start(st *store.Store, consoleURL string) (*Daemon, error) {
 	d.configureAlerts(p)
 	a.followers.start(func(ctx context.Context) { a.Alerts.Run(ctx, e.HealthInterval, d.health) })
 	a.startFollowers()
+	a.followers.start(a.Store.RunHistory)
 	a.Devices.chain.Prefetch(p.Sources(), a.Clock.Now())
 	a.startPolling(polled, func(records *frame.Frame) {
 		d.Owner.Filter(records)

@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/history"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/socket"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -104,8 +105,20 @@ func vitals(s *Service) api.Vitals {
 		vitals.ReloadFailure = s.daemon.ReloadFailure()
 		vitals.StaleLists = s.pipeline().StaleLists
 		describeAccess(s, &vitals)
+		addForecast(s.agent.Store, &vitals)
 	}
 	return vitals
+}
+
+// addForecast adds nothing while the store fails, so that it cannot keep the status from saying so.
+func addForecast(st *store.Store, vitals *api.Vitals) {
+	if failure, _ := st.DiskState(); failure != "" {
+		return
+	}
+	if forecasts, err := st.Forecast(); err == nil {
+		vitals.OutageSeconds = forecasts.Readings.Seconds()
+		vitals.StreamOutageSeconds = forecasts.Streams.Seconds()
+	}
 }
 
 // describeAccess adds to the vitals how clients reach the console. It creates the token file and the certificate if

@@ -20,6 +20,7 @@ const (
 	Spike              = "spike"
 	OutputFailing      = "output_failing"
 	DiskNearlyFull     = "disk_nearly_full"
+	HistoryFull        = "history_full"
 	StoreFailing       = "store_failing"
 	DataLost           = "data_lost"
 	PluginCrashing     = "plugin_crashing"

@@ -13,8 +13,8 @@ type Vocabulary struct {
 // builtInAlerts can be switched off and selected by outputs, and no rule can take their names.
 func (v Vocabulary) builtInAlerts() []string {
 	ofAgent := []string{
-		DeviceDown, LinkDown, Spike, OutputFailing, DiskNearlyFull, StoreFailing, DataLost, PluginCrashing, ClockSuspect,
-		DeviceListStale,
+		DeviceDown, LinkDown, Spike, OutputFailing, DiskNearlyFull, HistoryFull, StoreFailing, DataLost, PluginCrashing,
+		ClockSuspect, DeviceListStale,
 	}
 	ofFleet := []string{MemberLost, InputsDiffer, ClocksDiffer, LinksPaused, MemberCutOff, PinnedMemberAbsent, HistoryAtRisk}
 	ofEtcd := []string{EtcdFailing, EtcdNearlyFull, EtcdFull}

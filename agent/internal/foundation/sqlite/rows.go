@@ -132,5 +132,5 @@ func (s *Schema) TablesToCopy(db Querier) ([]string, error) {
 // and tables is from [Schema.TablesToCopy].
 func (s *Schema) CreateEmpty(path string, version int32, tables []string) error {
 	wanted := s.without(func(t Table) bool { return t.mayBeAbsent() && !slices.Contains(tables, t.Name) })
-	return Create(path, fmt.Sprint(wanted.definition(), "PRAGMA user_version = ", version))
+	return Create(path, fmt.Sprint(shrinkable, wanted.definition(), "PRAGMA user_version = ", version))
 }

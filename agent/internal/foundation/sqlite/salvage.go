@@ -8,6 +8,9 @@ import (
 // Salvage fills an empty database with the undamaged rows of a damaged one.
 func (s *Schema) Salvage(into *sql.DB, damagedPath string) error {
 	wal := ReadWAL(damagedPath)
+	if _, err := into.Exec(shrinkable); err != nil {
+		return err
+	}
 	return Transact(into, func(tx *sql.Tx) error {
 		if _, err := tx.Exec(s.definition()); err != nil {
 			return err

@@ -109,7 +109,7 @@ func (s *Schema) definition() string {
 // Create makes the database unless it is there.
 func (s *Schema) Create(path string) error {
 	required := s.without(func(t Table) bool { return t.Optional })
-	return Create(path, required.definition()+required.tidy())
+	return Create(path, shrinkable+required.definition()+required.tidy())
 }
 
 // foundIn returns the schema without the optional tables that a database lacks.

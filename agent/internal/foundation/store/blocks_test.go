@@ -155,7 +155,7 @@ func TestStreamsKeepToTheirShareAndRecordWhatAnOutputLoses(t *testing.T) {
 	for _, e := range losses {
 		sent -= e.Fields["samples"].Int()
 	}
-	used := r.folder.Dir.SizeOf(datadir.StreamsDir)
+	used := r.folder.Dir.Measure().Streams
 	if sent != 0 || len(losses) == 0 || used > r.options.Limits.StreamDisk || stored[len(stored)-1].End != run.Extent {
 		t.Errorf("%d samples are unaccounted for, with %d losses and %d bytes", sent, len(losses), used)
 	}

@@ -14,9 +14,9 @@
 //	readinglog, blocklog  readings and outages, and the samples of streams, in segments
 //	outputdb              the outputs' cursors and dead letters
 //	eventlog, ledger      events and runs; what became of each slot
-//	aging                 keeps history within its share of the disk
 //	seglog                the segmented log: rotation, trimming and repair, whatever it carries
 //	catalog               what the folder should hold, and where each series ends
+//	aging                 decides which history gets coarser, and when
 //	datadir               the files' names, the folder's lock, and small files with a checksum
 //	codec                 numbers, texts, values and checksums
 //

@@ -3,7 +3,6 @@ package store
 import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 )
 
 // Health is the state of the store's disk.
@@ -51,33 +50,4 @@ func (s *Store) Health() Health {
 // DiskState returns the Failure and the Free of Health. Unlike Health, it does not measure the store, so it is cheap.
 func (s *Store) DiskState() (failure string, free int64) {
 	return s.folder.Catalog.WriteFailure(), datadir.FreeSpace(s.folder.Dir.Path())
-}
-
-// Usage is what one series takes on disk, and may take.
-type Usage struct {
-	Bytes   int64 `json:"bytes"`
-	Limit   int64 `json:"limit_bytes"`
-	Records int64 `json:"records"`
-}
-
-// Usage measures readings or blocks. It leaves out write-ahead logs, which do not grow with time.
-func (s *Store) Usage(series Series) (Usage, error) {
-	files := s.folder.NewReader()
-	defer files.Close()
-
-	usage := Usage{Limit: s.folder.Quota.Share(series)}
-	for _, e := range files.Entries(series) {
-		if e.Open { // The catalog has only the sizes of closed segments.
-			err := files.ReadSegment(e.Name, func(segment *seglog.Segment, _ catalog.Entry) error {
-				const query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-				return segment.DB.QueryRow(query).Scan(&e.Bytes)
-			})
-			if err != nil {
-				return usage, err
-			}
-		}
-		usage.Bytes += e.Bytes
-		usage.Records += e.Count
-	}
-	return usage, nil
 }

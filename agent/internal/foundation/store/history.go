@@ -1,7 +1,137 @@
 package store
 
-import "github.com/rollcall-agent/rollcall/agent/internal/foundation/store/aging"
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/aging"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// historyInterval is how often a running agent measures its history.
+const historyInterval = time.Minute
+
+// history keeps the ledger, the summaries and the events within their share of max_disk.
+type history struct {
+	folder *seglog.Folder
+	events *eventlog.Writer
+	losses *lossReporter
+
+	// mu is held for a whole round.
+	mu     sync.Mutex
+	driver aging.Driver
+	parts  []aging.Entry
+}
+
+func newHistory(folder *seglog.Folder, events *eventlog.Writer, losses *lossReporter) *history {
+	h := &history{folder: folder, events: events, losses: losses}
+	h.driver.Host = aging.Host{Save: h.save, Announce: h.announce}
+	h.parts = []aging.Entry{{Name: eventlog.Schema.File, Part: events.History()}}
+	return h
+}
 
 // AddHistory makes the database with this name a part of the store's history, which gets coarser when it outgrows its
 // share of max_disk.
-func (s *Store) AddHistory(file string, part aging.Part) { s.history.Store(file, part) }
+func (s *Store) AddHistory(file string, part aging.Part) {
+	h := s.history
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.parts = slices.DeleteFunc(h.parts, func(e aging.Entry) bool { return e.Name == file })
+	h.parts = append(h.parts, aging.Entry{Name: file, Part: part})
+}
+
+// RunHistory calls TendHistory at once and then every minute, until ctx ends. It also makes the check of the events that
+// a start leaves out.
+func (s *Store) RunHistory(ctx context.Context) {
+	ticker := time.NewTicker(historyInterval)
+	defer ticker.Stop()
+	for {
+		err := s.TendHistory(ctx)
+		s.folder.Report("keep its history within its share of max_disk", err)
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		err = s.Events.FinishCheck(ctx)
+		s.folder.Report("check its events", err)
+	}
+}
+
+// TendHistory measures history, and coarsens it if that is due. It holds the write lock for no more than a step.
+func (s *Store) TendHistory(ctx context.Context) error {
+	h := s.history
+	h.mu.Lock()
+	defer h.mu.Unlock()
+
+	parts := h.parts
+	if copies := h.folder.Copies(); copies != nil {
+		parts = slices.Concat(parts, copies.History())
+	}
+	var state aging.State
+	h.folder.Catalog.With(func(c *catalog.Contents) { state = c.History })
+	roundErr := h.driver.Round(ctx, state, parts, h.folder.Quota.HistoryShare(), h.folder.Clock.Now())
+	releaseErr := h.releaseFreePages(ctx)
+	trimErr := h.folder.Trimmer.TrimUnneeded()
+	return errors.Join(roundErr, releaseErr, trimErr, h.events.NoteUnresolved(ctx))
+}
+
+// releaseFreePages shrinks the files a little at a time, so that no writer waits for long.
+func (h *history) releaseFreePages(ctx context.Context) error {
+	for _, part := range h.parts {
+		file := h.folder.File(part.Name)
+		for more := file != nil; more && ctx.Err() == nil; {
+			err := file.DoIfOpen(func(db *sql.DB) (err error) {
+				more, err = sqlite.ReleaseFreePages(db)
+				return err
+			})
+			if err != nil {
+				return fmt.Errorf("shrinking %s: %w", file.Path(), err)
+			}
+		}
+	}
+	return nil
+}
+
+func (h *history) save(state aging.State, durably bool) error {
+	h.folder.Catalog.With(func(c *catalog.Contents) { c.History = state })
+	if !durably {
+		return nil
+	}
+	return h.folder.WithRoom(h.folder.Catalog.Save)
+}
+
+// announce stores its event once, since the id has only the store and the level.
+func (h *history) announce(level aging.Level, state aging.State) error {
+	site := *h.losses.site.Load()
+	h.folder.Log.Warn("history has outgrown its share of max_disk, so its oldest days get coarser", "gives_up", level.Loses())
+	return h.events.Record(nil, []*sdk.Event{{
+		Type: eventlog.TypeCoarsened,
+		ID:   fmt.Sprintf("%s/%s/%s/%d", url.PathEscape(site), eventlog.TypeCoarsened, h.folder.Catalog.StoreID(), level),
+		Site: site,
+		Time: h.folder.Clock.Now(),
+		Fields: map[string]sdk.Value{
+			"level":       sdk.IntValue(int64(level)),
+			"gives_up":    sdk.StringValue(level.Loses()),
+			"bytes":       sdk.IntValue(state.Bytes),
+			"share_bytes": sdk.IntValue(state.Share),
+		},
+	}})
+}
+
+// History returns the state of history, as the agent last measured it.
+func (r *Reader) History() HistoryState {
+	var state HistoryState
+	r.files.WithCatalog(func(c *catalog.Contents) { state = c.History })
+	return state
+}

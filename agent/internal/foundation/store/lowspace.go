@@ -122,9 +122,10 @@ func (l *lowSpace) shrinkTo(allowed int64) error {
 		return err
 	}
 
-	total := l.folder.Dir.Size()
+	measured := l.folder.Dir.Measure()
+	total := measured.Total
 	var sizes [catalog.SeriesCount]int64
-	sizes[Blocks] = l.folder.Dir.SizeOf(datadir.StreamsDir)
+	sizes[Blocks] = measured.Streams
 	sizes[Readings] = total - sizes[Blocks]
 	shares := divide(allowed, l.folder.Quota.Limits())
 	var minTotal int64

@@ -51,7 +51,7 @@ func (s *Store) CheckRoom(stored int64, points int) error {
 	}
 
 	margin := s.folder.Quota.SegmentBytes(Readings)
-	if s.folder.Trimmer.Room(Readings) < margin {
+	if s.folder.Trimmer.Room(Readings).Bytes < margin {
 		return fmt.Errorf("the store has grown to %s, and would soon remove its oldest readings to keep within max_disk; "+
 			"raise max_disk", humanize.Bytes(uint64(s.folder.Dir.Size())))
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"sync"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
@@ -46,7 +45,7 @@ type Store struct {
 	losses  *lossReporter
 	repairs *repairs
 	shared  *sharedReader
-	history sync.Map
+	history *history
 }
 
 // newStore puts the parts together. It touches nothing on the disk.
@@ -82,6 +81,7 @@ func newStore(dir datadir.Dir, o Options) *Store {
 		losses:   losses,
 		repairs:  repairs,
 		shared:   shared,
+		history:  newHistory(folder, events, losses),
 	}
 }
 
@@ -125,6 +125,7 @@ func (s *Store) SetLimits(limits Limits) error {
 	if !changed {
 		return nil
 	}
+	s.folder.Hooks.RestoreBallast() // A ballast of the old size could push readings out.
 	return s.Readings.Rotate()
 }
 

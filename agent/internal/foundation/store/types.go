@@ -1,6 +1,7 @@
 package store
 
 import (
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/aging"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/blocklog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
@@ -30,6 +31,9 @@ type (
 	File = seglog.File
 	// Damage is a file that is damaged and not yet repaired.
 	Damage = seglog.Damage
+
+	// HistoryState says how large and how coarse history is. See [aging.State].
+	HistoryState = aging.State
 
 	// Query selects readings and outages. See [readinglog.Query].
 	Query = readinglog.Query

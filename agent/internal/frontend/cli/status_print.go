@@ -33,6 +33,9 @@ func printStatus(w io.Writer, status view.Status, settings config.Agent, allDevi
 	zone := settings.Timezone
 	printAgent(w, status, zone)
 	fmt.Fprintf(w, "The store in %s takes %s.\n", settings.DataDir, humanize.Bytes(uint64(status.StoreBytes)))
+	printHistory(w, status.Store.History, zone)
+	printForecast(w, "reading", status.OutageSeconds)
+	printForecast(w, "sample", status.StreamOutageSeconds)
 	return errors.Join(
 		printStore(w, status.Store, zone),
 		printFleet(w, status.Fleet),
@@ -62,6 +65,29 @@ func printAgent(w io.Writer, status view.Status, zone *time.Location) {
 	if status.ClockDoubt != "" {
 		fmt.Fprintf(w, "Readings are being kept as anomalies: %s.\n", status.ClockDoubt)
 	}
+}
+
+func printHistory(w io.Writer, history *view.HistoryStatus, zone *time.Location) {
+	if history == nil {
+		return
+	}
+	fmt.Fprintf(w, "Its history takes %s of a share of %s.\n",
+		humanize.Bytes(uint64(history.Bytes)), humanize.Bytes(uint64(history.Share)))
+	for _, coarse := range history.Coarse {
+		fmt.Fprintf(w, "Before %s it lacks %s.\n", text.TimeToSecond(coarse.Until, zone), coarse.Lacks)
+	}
+}
+
+func printForecast(w io.Writer, record string, seconds *int64) {
+	if seconds == nil {
+		return
+	}
+	const secondsPerDay = 24 * 3600
+	lasts := (time.Duration(*seconds) * time.Second).String()
+	if days := *seconds / secondsPerDay; days > 1 {
+		lasts = humanize.Comma(days) + " days"
+	}
+	fmt.Fprintf(w, "Every output could be down for %s before a %s is lost.\n", lasts, record)
 }
 
 func printStore(w io.Writer, status view.StoreStatus, zone *time.Location) error {

@@ -86,8 +86,8 @@ interface Pipeline {
   reload_failure?: string;
   clock_doubt?: string;
   store_bytes: number;
-  store: { failure?: string; free_bytes: number; damaged: string[]; losses: { time: string; file: string; records: number; reason: string }[] };
-  disk: { readings: Usage; streams: Usage; bytes_per_day: number | null; outage_seconds: number | null };
+  store: { failure?: string; history?: { bytes: number; share_bytes: number }; free_bytes: number; damaged: string[]; losses: { time: string; file: string; records: number; reason: string }[] };
+  disk: { readings: Usage; streams: Usage; bytes_per_day: number | null; outage_seconds: number | null; stream_outage_seconds: number | null };
   inputs: { name: string; devices: number; interval_seconds: number; points: { name: string; unit: string; counter: boolean; numeric: boolean }[] }[];
   streams: StreamStatus[];
   plugins: { kind: string; type: string; instance?: string; running: boolean; restarts: number; crash_loop: boolean; last_error?: string }[];

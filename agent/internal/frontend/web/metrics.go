@@ -196,7 +196,15 @@ func (m metricWriter) addStore(pipeline view.Pipeline) {
 		m.add("disk_free_bytes", "The space left on the store's disk.", float64(pipeline.Store.FreeBytes))
 	}
 	if disk.OutageSeconds != nil {
-		m.add("outage_endurance_seconds", "About how long every output could be down before a reading is lost.",
+		m.add("outage_endurance_seconds", "How long every output could at least be down before a reading is lost.",
 			float64(*disk.OutageSeconds))
+	}
+	if disk.StreamOutageSeconds != nil {
+		m.add("stream_outage_endurance_seconds", "The same for the samples of a stream that runs all the while.",
+			float64(*disk.StreamOutageSeconds))
+	}
+	if history := pipeline.Store.History; history != nil {
+		m.add("store_history_bytes", "What the ledgers, summaries and events take.", float64(history.Bytes))
+		m.add("store_history_share_bytes", "What they may take before they get coarser.", float64(history.Share))
 	}
 }

@@ -53,7 +53,11 @@ type Vitals struct {
 	StaleLists map[string]string `json:"stale_lists,omitempty"`
 	// ClockDoubt is why readings are being flagged clock_suspect.
 	ClockDoubt string `json:"clock_doubt,omitempty"`
-	Goroutines int    `json:"goroutines,omitempty"`
+	// OutageSeconds and StreamOutageSeconds are how long every output could be down before a reading, or a sample, is
+	// lost. They are nil until enough is stored to tell.
+	OutageSeconds       *int64 `json:"outage_seconds,omitempty"`
+	StreamOutageSeconds *int64 `json:"stream_outage_seconds,omitempty"`
+	Goroutines          int    `json:"goroutines,omitempty"`
 	// HeapBytes is what was live at the last garbage collection.
 	HeapBytes uint64 `json:"heap_bytes,omitempty"`
 }

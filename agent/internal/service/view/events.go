@@ -3,11 +3,14 @@ package view
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/merge"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -59,13 +62,43 @@ func (s Site) OpenEvents(ctx context.Context, query EventQuery) (*Events, error)
 func (e *Events) HasMembers() bool { return e.others != nil && len(e.others.List()) > 0 }
 
 // Each calls use with each selected event, oldest first. After the rest, it returns an error for any damage that it has
-// passed over, and for any member that has not answered.
+// passed over, for any member that has not answered, and if selected alerts may have been given up.
 func (e *Events) Each(ctx context.Context, use func(*sdk.Event) error) error {
 	if e.HasMembers() {
 		return errors.Join(e.eachOfAll(ctx, use), unreachableError(e.others))
 	}
-	err := e.site.Folder.Read(func(reader *store.Reader) error { return e.request.eachEvent(reader, use) })
-	return errors.Join(err, unreachableError(e.others))
+	var keptFrom time.Time
+	err := e.site.Folder.Read(func(reader *store.Reader) (err error) {
+		if err := e.request.eachEvent(reader, use); err != nil {
+			return err
+		}
+		keptFrom, err = e.request.eventsKeptFrom(reader)
+		return err
+	})
+	return errors.Join(err, e.givenUpError(keptFrom), unreachableError(e.others))
+}
+
+// eventsKeptFrom returns the time before which selected events may have been given up, or the zero time.
+func (r PageRequest) eventsKeptFrom(reader *store.Reader) (time.Time, error) {
+	isRoutine := func(eventType string) bool { return slices.Contains(eventlog.RoutineTypes, eventType) }
+	if len(r.Types) > 0 && !slices.ContainsFunc(r.Types, isRoutine) {
+		return time.Time{}, nil
+	}
+	until, err := reader.Events.GivenUpUntil()
+	if err != nil || !r.From.Before(until) {
+		return time.Time{}, err
+	}
+	return until, nil
+}
+
+func (e *Events) givenUpError(keptFrom time.Time) error {
+	if keptFrom.IsZero() {
+		return nil
+	}
+	// The time is rounded up, so that it can be given as --from.
+	from := keptFrom.Add(time.Second - 1).Truncate(time.Second).In(e.site.Folder.Settings().Timezone)
+	return fmt.Errorf("alerts that came and went before %s were given up to keep within max_disk; all other events are there",
+		from.Format(time.RFC3339))
 }
 
 func (e *Events) eachOfAll(ctx context.Context, use func(*sdk.Event) error) error {
@@ -90,7 +123,11 @@ func (e *Events) eachOfAll(ctx context.Context, use func(*sdk.Event) error) erro
 		}
 		return nil
 	})
-	return errors.Join(err, stores.damage())
+	var keptFrom time.Time
+	for _, from := range stores.all {
+		keptFrom = laterOf(keptFrom, from.keptFrom)
+	}
+	return errors.Join(err, stores.damage(), e.givenUpError(keptFrom))
 }
 
 // withMember names the member in each event that does not. A correction is in every store, and so is of no member.

@@ -119,6 +119,10 @@ func (r PageRequest) readEvents(reader *store.Reader, pageRecords int, send func
 		bytes += len(packed.Data)
 		return nil
 	})
+	if err != nil {
+		return page, err
+	}
+	page.KeptFrom, err = r.eventsKeptFrom(reader)
 	return page, err
 }
 

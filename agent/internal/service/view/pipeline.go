@@ -5,12 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
-
-// minForecastReadings is how many readings must be stored before their average size is used for a forecast.
-const minForecastReadings = 200
 
 // Pipeline is a running agent's status without the list of its devices, and its disk.
 type Pipeline struct {
@@ -46,16 +42,6 @@ type Point struct {
 	Numeric bool   `json:"numeric"`
 }
 
-// Disk is how the store fills.
-type Disk struct {
-	Readings store.Usage `json:"readings"`
-	Streams  store.Usage `json:"streams"`
-	// BytesPerDay and OutageSeconds are nil until enough is stored to tell.
-	BytesPerDay *int64 `json:"bytes_per_day"`
-	// OutageSeconds is how long every output could be down, from now, before a reading is lost.
-	OutageSeconds *int64 `json:"outage_seconds"`
-}
-
 // Pipeline describes the agent in which it is called. It waits for no peer.
 func (s Site) Pipeline(ctx context.Context) (Pipeline, error) {
 	status, err := s.Folder.Status(ctx)
@@ -66,7 +52,7 @@ func (s Site) Pipeline(ctx context.Context) (Pipeline, error) {
 	if err != nil {
 		return Pipeline{}, err
 	}
-	disk, err := diskUsage(s.Folder.Store)
+	disk, err := diskOf(s.Folder.Store)
 	if err != nil {
 		return Pipeline{}, err
 	}
@@ -93,20 +79,7 @@ func (s Site) Pipeline(ctx context.Context) (Pipeline, error) {
 			pipeline.Now[device.Quality]++
 		}
 	}
-	pipeline.forecast()
 	return pipeline, nil
-}
-
-func diskUsage(st *store.Store) (Disk, error) {
-	readings, err := st.Usage(store.Readings)
-	if err != nil {
-		return Disk{}, err
-	}
-	streams, err := st.Usage(store.Blocks)
-	if err != nil {
-		return Disk{}, err
-	}
-	return Disk{Readings: readings, Streams: streams}, nil
 }
 
 // inputsOf takes sources that are in the order of their inputs.
@@ -138,51 +111,4 @@ func (i *Input) addPoints(points []sdk.Point) {
 			Numeric: point.Type != sdk.String && point.Type != sdk.Bool,
 		})
 	}
-}
-
-// forecast sets how fast the disk fills, and how long an outage of the outputs the disk could buffer. Readings that
-// every output has stored count as free space, since they are removed first at the limit.
-func (p *Pipeline) forecast() {
-	usage := p.Disk.Readings
-	perSecond := p.readingsPerSecond()
-	if usage.Records < minForecastReadings || perSecond == 0 {
-		return
-	}
-
-	var backlog int64
-	for _, output := range p.Outputs {
-		backlog = max(backlog, min(output.Backlog, usage.Records))
-	}
-	bytesPerReading := float64(usage.Bytes) / float64(usage.Records)
-	readingsLeft := max(0, float64(p.roomForReadings())/bytesPerReading-float64(backlog))
-
-	const secondsPerDay = 24 * 3600
-	p.Disk.BytesPerDay = new(int64(bytesPerReading * perSecond * secondsPerDay))
-	p.Disk.OutageSeconds = new(int64(readingsLeft / perSecond))
-}
-
-// readingsPerSecond counts only the devices that this agent polls.
-func (p *Pipeline) readingsPerSecond() float64 {
-	rates := map[string]float64{}
-	for _, input := range p.Inputs {
-		rates[input.Name] = 1 / input.IntervalSeconds
-	}
-	var total float64
-	for _, device := range p.Status.Devices {
-		total += rates[device.Input]
-	}
-	return total
-}
-
-// roomForReadings returns the bytes that readings can take, within both their limit and the disk's free space.
-func (p *Pipeline) roomForReadings() int64 {
-	free := p.Store.FreeBytes
-	if free < 0 { // it is not known
-		return p.Disk.Readings.Limit
-	}
-	if len(p.Streams) > 0 {
-		reservedForStreams := max(0, p.Disk.Streams.Limit-p.Disk.Streams.Bytes)
-		free = max(0, free-reservedForStreams)
-	}
-	return min(p.Disk.Readings.Limit, p.Disk.Readings.Bytes+free)
 }

@@ -73,6 +73,8 @@ type StoreStatus struct {
 	// Damaged lists the files that wait for repair.
 	Damaged []string     `json:"damaged"`
 	Losses  []store.Loss `json:"losses"`
+	// History is nil until an agent has measured it.
+	History *HistoryStatus `json:"history,omitempty"`
 }
 
 // Fine reports whether the agent runs and all is well.
@@ -209,6 +211,7 @@ func statusOf(state ledger.State) DeviceStatus {
 func storeStatus(reader *store.Reader, running bool) StoreStatus {
 	health := reader.Health()
 	status := StoreStatus{
+		History:   historyStatus(reader.History()),
 		FreeBytes: health.Free,
 		Losses:    reader.Losses(),
 		Damaged:   append([]string{}, reader.Suspects()...),

@@ -103,7 +103,7 @@ type episodes map[Key]*episode
 
 // loadFiring returns the episodes that have fired and not resolved. After an error it returns those that it has found.
 func loadFiring(r *store.Reader) (episodes, error) {
-	events, err := r.Events.WithoutCounterpart("/"+Firing, "/"+Resolved)
+	events, err := r.Events.Unresolved()
 	firing := episodes{}
 	for _, event := range events {
 		if IsAlert(event) {

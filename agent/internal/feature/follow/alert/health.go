@@ -10,7 +10,6 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
 const (
@@ -18,18 +17,12 @@ const (
 	crashThreshold = 3
 	crashWindow    = 10 * time.Minute
 	steadyAfter    = time.Minute
-
-	// The alert fires when a backlog takes backlogHigh of its room in max_disk, and resolves below backlogLow.
-	backlogHigh          = 0.7
-	backlogLow           = 0.5
-	backlogCheckInterval = time.Minute
 )
 
 var (
-	clockKey   = Key{Name: config.ClockSuspect, Subject: "clock"}
-	storeKey   = Key{Name: config.StoreFailing, Subject: "store"}
-	diskKey    = Key{Name: config.DiskNearlyFull, Subject: "disk"}
-	backlogKey = Key{Name: config.DiskNearlyFull, Subject: "max_disk"}
+	clockKey = Key{Name: config.ClockSuspect, Subject: "clock"}
+	storeKey = Key{Name: config.StoreFailing, Subject: "store"}
+	diskKey  = Key{Name: config.DiskNearlyFull, Subject: "disk"}
 )
 
 // Output is the state of an output.
@@ -46,9 +39,8 @@ type healthChecker struct {
 	board    *Board
 	settings config.Alerting
 
-	failingSince   map[string]time.Time // by output
-	plugins        map[string]*pluginHistory
-	backlogChecked time.Time
+	failingSince map[string]time.Time // by output
+	plugins      map[string]*pluginHistory
 }
 
 func (h *healthChecker) checkOutputs(outputs []Output, now time.Time) {
@@ -154,28 +146,4 @@ func (h *healthChecker) checkDisk(failure string, free int64) {
 	case free >= enoughFree && h.board.isFiring(diskKey):
 		h.board.Resolve(diskKey, fmt.Sprintf("the disk of the data folder has %s free", humanize.Bytes(uint64(free))))
 	}
-}
-
-// checkBacklog warns before max_disk removes records that an output still lacks. A store that is at its limit with no
-// large backlog raises no alert.
-func (h *healthChecker) checkBacklog(s *store.Store, now time.Time) error {
-	if now.Sub(h.backlogChecked).Abs() < backlogCheckInterval {
-		return nil
-	}
-	h.backlogChecked = now
-	output, share, err := s.Outputs.LargestBacklog()
-	if err != nil {
-		return err
-	}
-
-	switch {
-	case share >= backlogHigh:
-		summary := fmt.Sprintf(
-			"the backlog of output %s takes %.0f %% of its room in max_disk; at the limit its oldest records are lost",
-			output, 100*share)
-		h.board.Raise(Alert{Key: backlogKey, Severity: Critical, Summary: summary})
-	case share < backlogLow:
-		h.board.Resolve(backlogKey, "every backlog has room in max_disk again")
-	}
-	return nil
 }

@@ -40,8 +40,9 @@ type Monitor struct {
 	log     *slog.Logger
 	devices *deviceChecker
 
-	mu           sync.Mutex // held for a check or a Configure, and guards the next four
+	mu           sync.Mutex // held for a check or a Configure, and guards the next five
 	health       healthChecker
+	disk         diskChecker
 	completeness completenessChecker
 	events       eventChecker
 	recoverFrom  time.Time // zero after the first Configure
@@ -85,6 +86,7 @@ func open(s *store.Store, o Options) (*Monitor, error) {
 		log:          o.Log,
 		devices:      devices,
 		health:       healthChecker{board: board},
+		disk:         diskChecker{board: board, store: s},
 		completeness: completenessChecker{store: s, devices: devices, fleet: fleetMeasurer{finished: make(chan fleetRound, 1)}},
 		events:       newEventChecker(board, s, ends),
 		// Recovery looks back half as far as the history, so the history has every alert that the recovered events have
@@ -101,6 +103,7 @@ func (m *Monitor) Configure(c config.Alerting, devices []Device, streams []strin
 	m.devices.configure(devices, c)
 	m.moveToSite()
 	m.health.settings = c
+	m.disk.pause = 0 // A reload can change how fast the disk fills.
 	m.events.streams = streams
 
 	// This waits for the first Configure, since only then is it known which alerts are off.
@@ -169,7 +172,7 @@ func (m *Monitor) check(vitals Vitals) error {
 	m.health.checkClock(m.guard.Suspicion(), m.devices.isClockTrusted())
 	failure, free := m.store.DiskState()
 	m.health.checkDisk(failure, free)
-	backlogErr := m.health.checkBacklog(m.store, now)
+	backlogErr := m.disk.check(outputs, len(m.events.streams) > 0, now)
 	eventsErr := m.events.check(now)
 	completenessErr := m.completeness.check(now)
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/aging"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 )
 
@@ -34,6 +35,8 @@ type Contents struct {
 	Corrections map[string]Correction `json:"corrections,omitempty"`
 	// LowSpacePeak is the store's size when the disk's free space ran low, and 0 while there is plenty.
 	LowSpacePeak int64 `json:"crowded_peak,omitempty"`
+	// History says how large and how coarse the ledger, the summaries and the events are.
+	History aging.State `json:"history,omitzero"`
 	// Ancestry stays the same when the store is restored from a backup, whereas ID changes.
 	Ancestry Ancestry `json:"ancestry"`
 	// Copy is set only in a copy of another member's store.
@@ -146,6 +149,10 @@ func (c *Contents) add(e Entry) {
 
 // AddUnlisted adds the segments that are on disk and not listed, as open ones.
 func (c *Contents) AddUnlisted(dir datadir.Dir) error {
+	listed := make(map[Name]bool, len(c.Segments))
+	for _, e := range c.Segments {
+		listed[e.Name] = true
+	}
 	for _, series := range []Series{Readings, Blocks} {
 		ids, err := dir.SegmentIDs(series.Dir())
 		if err != nil {
@@ -153,7 +160,7 @@ func (c *Contents) AddUnlisted(dir datadir.Dir) error {
 		}
 		for _, id := range ids {
 			name := Name{Series: series, ID: id}
-			if c.Find(name) == nil {
+			if !listed[name] {
 				c.AddOpen(name)
 			}
 		}

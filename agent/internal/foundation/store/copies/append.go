@@ -54,8 +54,8 @@ func (p *Piece) appendTo(r *replica, onGap gapRule) error {
 }
 
 // appendEvents syncs them. They are few, and the catalog lists the corrections among them.
-func appendEvents(r *replica, events sqlite.PackedRows) (err error) {
-	if len(events) == 0 {
+func appendEvents(r *replica, events eventlog.Excerpt) (err error) {
+	if len(events.Rows) == 0 {
 		return nil
 	}
 	if r.eventsDB == nil {
@@ -64,7 +64,7 @@ func appendEvents(r *replica, events sqlite.PackedRows) (err error) {
 			return r.explainWrite(eventlog.Schema.File, err)
 		}
 	}
-	if err := eventlog.InsertRows(r.eventsDB, events); err != nil {
+	if err := events.AppendTo(r.eventsDB); err != nil {
 		return r.explainWrite(eventlog.Schema.File, err)
 	}
 

@@ -4,10 +4,16 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
-// maintenanceInterval is how often Run looks for work.
-const maintenanceInterval = 5 * time.Second
+const (
+	// maintenanceInterval is how often Run looks for work.
+	maintenanceInterval = 5 * time.Second
+	// measuresPerSegment is how often the folder is measured while the copies grow by the size of a segment.
+	measuresPerSegment = 8
+)
 
 // Run calls Maintain every few seconds, until ctx ends.
 func (s *Set) Run(ctx context.Context) {
@@ -61,7 +67,7 @@ func (s *Set) Settle(ctx context.Context, id string) error {
 	})
 }
 
-// freeSpace is the [seglog.CopyTrimmer]. The store may hold its write lock, so this waits for no transfer.
+// freeSpace is the Trim of [seglog.Copies]. The store may hold its write lock, so this waits for no transfer.
 func (s *Set) freeSpace(full bool) bool {
 	if removed := removeOne(s.replicas()); removed || !full {
 		return removed
@@ -74,4 +80,21 @@ func (s *Set) freeSpace(full bool) bool {
 		}
 	}
 	return false
+}
+
+// makeRoomFor keeps the folder within max_disk while copies grow faster than the member's own store.
+func (s *Set) makeRoomFor(piece *Piece) {
+	bytes := len(piece.Events.Rows)
+	if piece.Table != nil {
+		bytes += len(piece.Table.Rows)
+	}
+	for _, excerpt := range piece.Excerpts {
+		bytes += excerpt.Bytes()
+	}
+	if s.received.Add(int64(bytes)) < s.folder.Quota.SegmentBytes(store.Readings)/measuresPerSegment {
+		return
+	}
+	s.received.Store(0)
+	err := s.folder.Trimmer.TrimUnneeded()
+	s.folder.Report("make room for its copies of other stores", err)
 }

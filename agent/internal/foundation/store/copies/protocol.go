@@ -8,6 +8,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
 )
 
@@ -96,7 +97,7 @@ type Piece struct {
 	Snapshot *snapshotHead `json:"snapshot,omitempty"`
 	Table    *tablePart    `json:"table,omitempty"`
 
-	Events   sqlite.PackedRows    `json:"events,omitempty"`
+	Events   eventlog.Excerpt     `json:"events,omitzero"`
 	Notes    *notes               `json:"notes,omitempty"`
 	Excerpts []readinglog.Excerpt `json:"excerpts,omitempty"`
 
@@ -108,7 +109,7 @@ type Piece struct {
 	Summarized catalog.Position `json:"summarized,omitzero"`
 }
 
-func (p *Piece) hasRecords() bool { return len(p.Events) > 0 || len(p.Excerpts) > 0 }
+func (p *Piece) hasRecords() bool { return len(p.Events.Rows) > 0 || len(p.Excerpts) > 0 }
 
 // snapshotHead begins a seed.
 type snapshotHead struct {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
@@ -36,6 +37,8 @@ type Set struct {
 	ownID     string
 	member    string
 	own       *source
+	// received is the size of the pieces since the folder was last measured.
+	received atomic.Int64
 
 	// mu is held only briefly. An entry stays in the map once it is there, so that its locks stay the same.
 	mu      sync.Mutex
@@ -67,7 +70,11 @@ func Open(own *store.Store, o Options) (*Set, error) {
 		err := s.entry(id).changeFolder(s.summaries, func() error { return nil })
 		folder.Report("tidy the copy of "+id, err)
 	}
-	folder.SetCopyTrimmer(s.freeSpace)
+	folder.SetCopies(&seglog.Copies{
+		Trim:      s.freeSpace,
+		Removable: func() int64 { return removableBytes(s.replicas()) },
+		History:   s.history,
+	})
 	if err := folder.WithRoom(func() error { return claim(folder.Dir, o.Member) }); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -257,6 +264,7 @@ func (s *Set) Apply(ctx context.Context, request Request, piece Piece) (result R
 		defer func() { result = t.result }()
 		return t.apply(ctx, request, &piece)
 	})
+	s.makeRoomFor(&piece)
 	if sqlite.IsFull(err) {
 		err = fmt.Errorf("%w: %w", ErrNoRoom, err)
 	}

@@ -161,7 +161,7 @@ func addEvents(piece *Piece, v *view, from int64, maxBytes int) (done bool, err 
 		return true, nil
 	}
 	err = v.read(eventlog.Schema.File, func(db *sql.DB) error {
-		piece.Events, done, err = eventlog.PackRows(db, from, v.events, v.contents.LostEvents, maxBytes)
+		piece.Events, done, err = eventlog.ReadExcerpt(db, from, v.events, v.contents.LostEvents, maxBytes)
 		return err
 	})
 	return done, err
@@ -176,7 +176,7 @@ func addExcerpts(piece *Piece, v *view, request Request) (done bool, err error) 
 		first = firstToSeed(entries, request.Seed.Needs, request.Budget)
 	}
 
-	room := request.pieceBytes() - len(piece.Events)
+	room := request.pieceBytes() - len(piece.Events.Rows)
 	for _, e := range entries {
 		isTip := e.ID == t.End.Segment
 		if e.ID < first || isTip && (t.Closed || e.Open && e.Count == t.End.Sequence) {

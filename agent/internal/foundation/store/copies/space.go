@@ -167,6 +167,22 @@ func totalBytes(replicas []*replica) int64 {
 	return total
 }
 
+// removableBytes returns the size of the readings that the replicas could give up now.
+func removableBytes(replicas []*replica) int64 {
+	var total int64
+	for _, r := range replicas {
+		r.mu.Lock()
+		for _, e := range r.contents.Segments {
+			if !r.canRemove(e) {
+				break
+			}
+			total += e.Bytes
+		}
+		r.mu.Unlock()
+	}
+	return total
+}
+
 // trim removes readings until the replicas are within their part of the budget, which is one in so many. It reports
 // whether they then are.
 func (s space) trim(replicas []*replica, parts int64) bool {

@@ -121,6 +121,20 @@ func (v *view) eventSumBefore(end int64) (sum int64, err error) {
 	return sum, err
 }
 
+// hasOtherEvent reports whether the event with a sequence number lacks a checksum. One that was given up tells nothing.
+func (v *view) hasOtherEvent(sequence, wantSum int64) (differs bool, err error) {
+	err = v.read(eventlog.Schema.File, func(db *sql.DB) error {
+		sum, err := eventlog.Checksum(db, sequence)
+		if err != nil || sum == wantSum {
+			return err
+		}
+		givenUp, err := eventlog.LoadGivenUp(db)
+		differs = err == nil && (sum != 0 || sequence >= givenUp.End)
+		return err
+	})
+	return differs, err
+}
+
 func (v *view) batchSumBefore(e catalog.Entry, sequence int64) (sum int64, err error) {
 	err = v.read(e.File(), func(db *sql.DB) error {
 		sum, err = readinglog.ChecksumBefore(db, e, sequence)
@@ -133,9 +147,9 @@ func (v *view) batchSumBefore(e catalog.Entry, sequence int64) (sum int64, err e
 // it does not reach that far.
 func (v *view) contradicts(t tip) (bool, error) {
 	if t.EventSum != 0 && t.Events <= v.events {
-		sum, err := v.eventSumBefore(t.Events)
-		if err != nil || sum != t.EventSum {
-			return err == nil, err
+		differs, err := v.hasOtherEvent(t.Events-1, t.EventSum)
+		if err != nil || differs {
+			return differs, err
 		}
 	}
 	if t.End.Segment == 0 || v.end().Before(t.End) {

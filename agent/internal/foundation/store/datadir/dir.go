@@ -67,24 +67,6 @@ func (d Dir) SegmentIDs(subfolder string) ([]int64, error) {
 	return ids, nil
 }
 
-// Size returns the bytes that the store takes on disk.
-func (d Dir) Size() int64 { return d.SizeOf("", ReadingsDir, StreamsDir, DamagedDir) }
-
-// SizeOf adds up the files in subfolders, where "" is the folder itself. It leaves out any that go away meanwhile.
-func (d Dir) SizeOf(subfolders ...string) int64 {
-	var total int64
-	for _, subfolder := range subfolders {
-		files, _ := os.ReadDir(d.Path(subfolder))
-		for _, file := range files {
-			info, err := file.Info()
-			if err == nil && info.Mode().IsRegular() {
-				total += info.Size()
-			}
-		}
-	}
-	return total
-}
-
 // RemoveDrafts removes the files that a crash left half made.
 func (d Dir) RemoveDrafts() {
 	for _, subfolder := range []string{"", ReadingsDir, StreamsDir} {

@@ -1,6 +1,7 @@
 // Package eventlog keeps events.db, which has the events and the state of each run of a stream. Both are small,
 // and outlive the blocks: the findings of last year's run are still wanted when its samples have gone.
-// So this series is one file that is never trimmed, and its positions are all in segment 0.
+// So this series is one file, and its positions are all in segment 0. Only alerts that came and went are ever
+// removed from it, by [History].
 //
 // Start with [Writer.Record] and [Reader].
 package eventlog
@@ -28,6 +29,7 @@ var Schema = &sqlite.Schema{
 			Columns: "sequence INTEGER PRIMARY KEY, id TEXT UNIQUE, run TEXT, type TEXT, time INTEGER UNIQUE, data BLOB",
 		},
 		{Name: "runs", Key: "run", Columns: "run TEXT, input TEXT, ended INTEGER, analyzed INTEGER, state TEXT"},
+		progressTable,
 	},
 	Extra:       "CREATE INDEX events_of_run ON events (run, type);",
 	Required:    true,
@@ -40,6 +42,8 @@ const (
 	TypeLost = "data_lost"
 	// TypeRepaired tells of damage that cost no record.
 	TypeRepaired = "store_repaired"
+	// TypeCoarsened tells that history is brought to a level for the first time.
+	TypeCoarsened = "history_coarsened"
 	// TypeHole tells of samples that were not seen.
 	TypeHole = "hole"
 	// TypeCorrection records a correction or its undoing. The ids of these events begin
@@ -92,7 +96,7 @@ type eventRow struct {
 
 func (r *eventRow) fields() []any { return []any{&r.sequence, &r.time, &r.data} }
 
-func loadEventRows(db *sql.DB, where string, args ...any) ([]eventRow, error) {
+func loadEventRows(db sqlite.Querier, where string, args ...any) ([]eventRow, error) {
 	query := "SELECT sequence, time, data FROM checked_events WHERE " + where
 	rows, err := sqlite.Collect(db, (*eventRow).fields, query, args...)
 	if err != nil {
@@ -113,9 +117,15 @@ func loadEvents(db *sql.DB, where string, args ...any) ([]*sdk.Event, error) {
 	return events, nil
 }
 
-// countMissing counts the sequence numbers before end that have no event.
-func countMissing(db *sql.DB, end int64) (int64, error) {
-	var missing int64
-	err := db.QueryRow("SELECT ?1 - count(*) FROM events WHERE sequence < ?1", end).Scan(&missing)
+// countMissing counts the sequence numbers before end that have no event, without those that were given up.
+func countMissing(db *sql.DB, end int64) (missing int64, err error) {
+	err = sqlite.Transact(db, func(tx *sql.Tx) error { // Events can be given up meanwhile.
+		givenUp, err := loadProgress[GivenUp](tx, givenUpTask)
+		if err != nil {
+			return err
+		}
+		const query = "SELECT ?1 - ?2 - count(*) FROM events WHERE sequence < ?1"
+		return tx.QueryRow(query, end, givenUp.Count).Scan(&missing)
+	})
 	return missing, err
 }

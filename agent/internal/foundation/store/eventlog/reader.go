@@ -20,7 +20,7 @@ type Reader struct{ files *seglog.Reader }
 func NewReader(files *seglog.Reader) *Reader { return &Reader{files: files} }
 
 // Next returns a few consecutive events at or after from, and the position of the first.
-// It stops before a gap in the sequence, which lost events leave.
+// It stops before a gap in the sequence, which events leave that were lost or given up.
 func (r *Reader) Next(from catalog.Position) (at catalog.Position, records []sdk.Record, err error) {
 	var ends catalog.Positions
 	if folder := r.files.Folder(); folder != nil {
@@ -42,10 +42,15 @@ func (r *Reader) Next(from catalog.Position) (at catalog.Position, records []sdk
 			}
 			records = append(records, decodeEvent(row.data, row.time))
 		}
-		if at != from { // Some sequence numbers were skipped. New damage could be hiding their events.
-			return Schema.Check(db)
+		if at == from {
+			return nil
 		}
-		return nil
+		// Some sequence numbers were skipped. Unless their events were given up, new damage could be hiding them.
+		givenUp, err := LoadGivenUp(db)
+		if err != nil || at.Sequence <= givenUp.End {
+			return err
+		}
+		return Schema.Check(db)
 	})
 	return at, records, err
 }
@@ -74,14 +79,6 @@ func (r *Reader) Between(from, to time.Time, types []string, yield func(*sdk.Eve
 // OfRun returns a run's events of one type, in order.
 func (r *Reader) OfRun(run *Run, eventType string) ([]*sdk.Event, error) {
 	return r.loadEvents("run = ? AND type = ? ORDER BY sequence", RunKey(run.Input, run.ID), eventType)
-}
-
-// WithoutCounterpart returns, in the order of storing, the events whose id ends in suffix and for which no event has
-// the same id with counterpartSuffix instead. For example, it finds the alerts that have fired and not resolved.
-func (r *Reader) WithoutCounterpart(suffix, counterpartSuffix string) ([]*sdk.Event, error) {
-	const where = `sequence IN (SELECT sequence FROM events AS own WHERE substr(id, -length(?1)) = ?1 AND NOT EXISTS
-		(SELECT 1 FROM events WHERE id = substr(own.id, 1, length(own.id) - length(?1)) || ?2)) ORDER BY sequence`
-	return r.loadEvents(where, suffix, counterpartSuffix)
 }
 
 // Last returns the event that was stored last, or nil.

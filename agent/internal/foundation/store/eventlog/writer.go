@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
@@ -19,6 +20,10 @@ type Writer struct {
 	folder *seglog.Folder
 	file   *seglog.File
 
+	resumed atomic.Bool
+	// unchecked is set while the file has not been read in full since the start.
+	unchecked atomic.Bool
+
 	mu       sync.Mutex // held for the whole of a commit
 	next     int64      // the next event's sequence number
 	lastTime int64      // the last event's time
@@ -31,7 +36,7 @@ type Writer struct {
 // NewWriter returns the writer of a folder's events. [Writer.Resume] must come before any commit.
 func NewWriter(folder *seglog.Folder) *Writer {
 	w := &Writer{folder: folder, saves: map[string]int64{}}
-	w.file = folder.NewFile(Schema, w.recordMissing)
+	w.file = folder.NewFile(writerSchema(), w.checkOnConnect)
 	return w
 }
 
@@ -45,6 +50,10 @@ func (w *Writer) Resume(end catalog.Position) error {
 	}
 	w.next = max(stored, end.Sequence)
 	w.folder.Catalog.Advance(catalog.Events, catalog.Position{Sequence: w.next})
+	w.resumed.Store(true)
+	if w.unchecked.Load() {
+		return nil
+	}
 	return w.file.Do(w.recordMissing)
 }
 

@@ -46,25 +46,3 @@ func (d *DB) backlogs(withFile func(func(*sql.DB) error) error) ([]seglog.Backlo
 	}
 	return backlogs, nil
 }
-
-// LargestBacklog returns the output whose backlog is nearest to the disk limit, and its share of that.
-func (d *DB) LargestBacklog() (output string, share float64, err error) {
-	backlogs, err := d.Backlogs()
-	if err != nil {
-		return "", 0, err
-	}
-	for _, backlog := range backlogs {
-		var bytes int64
-		for _, e := range d.folder.Catalog.Entries(backlog.Series) {
-			if backlog.Count(e) > 0 {
-				bytes += e.Bytes
-			}
-		}
-		limit := max(1, d.folder.Quota.Share(backlog.Series))
-		if used := float64(bytes) / float64(limit); used > share {
-			output = backlog.Output
-			share = used
-		}
-	}
-	return output, share, nil
-}

@@ -19,9 +19,6 @@ import (
 const (
 	// maintenanceInterval is how often the writer checks the folder, the disk, and the damage that others have met.
 	maintenanceInterval = 2 * time.Second
-	// segmentsPerRetention limits a segment's age to a fraction of the retention, since records are removed a segment
-	// at a time.
-	segmentsPerRetention = 4
 )
 
 // ErrRecordsLeft is what [Writer.Close] returns if records still wait for the disk.
@@ -126,7 +123,7 @@ func (w *Writer) admitAndCommit() error {
 func (w *Writer) maintain() {
 	now := w.folder.Clock.Now()
 	segments := w.committer.segments
-	maxAge := min(seglog.MaxSegmentAge, w.folder.Quota.Limits().Retention/segmentsPerRetention)
+	maxAge := w.folder.Quota.SegmentAge(catalog.Readings)
 	switch {
 	case w.rotationDue:
 		err := w.applyRoll()

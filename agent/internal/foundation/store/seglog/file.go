@@ -197,8 +197,9 @@ func (f *File) Close() {
 
 // UsedBytes returns the size of the file's pages that are in use.
 func (f *File) UsedBytes() (bytes int64, err error) {
-	const query = `SELECT (page_count - freelist_count) * page_size
-		FROM pragma_page_count, pragma_freelist_count, pragma_page_size`
-	err = f.Do(func(db *sql.DB) error { return db.QueryRow(query).Scan(&bytes) })
+	err = f.Do(func(db *sql.DB) (err error) {
+		bytes, err = sqlite.UsedBytes(db)
+		return err
+	})
 	return bytes, err
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/aging"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 )
@@ -60,13 +61,19 @@ type Folder struct {
 	failing sync.Map // the names of the tasks whose failure has been logged
 	// version rises whenever a file is replaced or removed, so that readers open theirs again.
 	version atomic.Int64
-	// trimCopies is nil unless the copies of other members' stores are open.
-	trimCopies atomic.Pointer[CopyTrimmer]
+	// copies is nil unless the copies of other members' stores are open.
+	copies atomic.Pointer[Copies]
 }
 
-// CopyTrimmer frees some of the space that the copies of other members' stores take, and reports whether it could.
-// full says that the disk refuses writes, and is not merely low.
-type CopyTrimmer func(full bool) bool
+// Copies is what the store needs of the copies of other members' stores, with which it shares max_disk.
+type Copies struct {
+	// Trim frees some of their space, and reports whether it could. full says that the disk refuses writes.
+	Trim func(full bool) bool
+	// Removable returns the bytes that Trim could free.
+	Removable func() int64
+	// History returns the parts of their history.
+	History func() []aging.Entry
+}
 
 // NewFolder touches nothing on the disk.
 func NewFolder(dir datadir.Dir, limits Limits, clock clock.Clock, log *slog.Logger) *Folder {
@@ -104,13 +111,16 @@ func (f *Folder) Writer(series catalog.Series) *Writer { return f.writers[series
 // Version returns a number that rises whenever a file is replaced or removed.
 func (f *Folder) Version() int64 { return f.version.Load() }
 
-// SetCopyTrimmer sets what TrimCopies calls.
-func (f *Folder) SetCopyTrimmer(trim CopyTrimmer) { f.trimCopies.Store(&trim) }
+// SetCopies sets what [Folder.Copies] returns.
+func (f *Folder) SetCopies(copies *Copies) { f.copies.Store(copies) }
 
-// TrimCopies calls the [CopyTrimmer], if there is one.
+// Copies returns nil unless the copies of other members' stores are open.
+func (f *Folder) Copies() *Copies { return f.copies.Load() }
+
+// TrimCopies calls the Trim of the [Copies], if they are open.
 func (f *Folder) TrimCopies(full bool) bool {
-	trim := f.trimCopies.Load()
-	return trim != nil && (*trim)(full)
+	copies := f.Copies()
+	return copies != nil && copies.Trim(full)
 }
 
 // WithRoom calls write, and again for as long as the disk is full and there is space to free.

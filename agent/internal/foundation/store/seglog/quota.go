@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 )
 
 const (
@@ -15,6 +14,9 @@ const (
 	MaxSegmentAge = 24 * time.Hour
 	// SegmentsPerShare is the least number of segments that a series' share of the disk holds.
 	SegmentsPerShare = 16
+	// segmentsPerRetention limits a segment's age to a fraction of the retention, since records are removed a segment
+	// at a time.
+	segmentsPerRetention = 4
 	// minShareBytes keeps segments from getting too small on a nearly full disk, since even an empty segment takes a
 	// few pages.
 	minShareBytes = 1 << 20
@@ -23,7 +25,7 @@ const (
 // Limits says how much a store keeps.
 type Limits struct {
 	Retention time.Duration
-	// MaxDisk is the share of readings, and StreamDisk that of streams.
+	// StreamDisk is the share of streams, and MaxDisk that of all else in the folder.
 	MaxDisk, StreamDisk int64
 	// NoStreams says that the pipeline has no streams. MaxDisk then covers the whole store, including blocks of earlier
 	// streams.
@@ -80,17 +82,16 @@ func (q *Quota) SegmentBytes(series catalog.Series) int64 {
 	return min(MaxSegmentBytes, share/SegmentsPerShare)
 }
 
-// used returns the bytes that count against a series' share. All files but the streams' segments count as readings.
-func (q *Quota) used(dir datadir.Dir, series catalog.Series) int64 {
-	switch {
-	case series == catalog.Blocks:
-		return dir.SizeOf(datadir.StreamsDir)
-	case q.Limits().NoStreams:
-		return dir.Size()
-	default:
-		return dir.SizeOf("", datadir.ReadingsDir, datadir.DamagedDir)
+// SegmentAge returns the age at which a segment ends.
+func (q *Quota) SegmentAge(series catalog.Series) time.Duration {
+	if series == catalog.Blocks {
+		return MaxSegmentAge
 	}
+	return min(MaxSegmentAge, q.Limits().Retention/segmentsPerRetention)
 }
+
+// HistoryShare returns the bytes that the ledger, the summaries and the events may take, with those of the copies.
+func (q *Quota) HistoryShare() int64 { return q.Limits().MaxDisk / 2 }
 
 // maxAgeStep is well below the retention, so that no jump of the clock can expire a new segment.
 func (q *Quota) maxAgeStep() time.Duration { return min(2*MaxSegmentAge, q.Limits().Retention/2) }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 )
 
 // Cost is what removing a segment would cost. Segments with a lower cost are removed first.
@@ -35,7 +34,7 @@ type Candidate struct {
 // It reports whether any of them loses a record that it selects.
 type BacklogLoser func(Candidate) (lost bool, err error)
 
-var errCannotShrink = errors.New("the ledger, summaries and events take too much of it, and are never removed; raise max_disk")
+var errCannotShrink = errors.New("what is left is history, or is still needed; raise max_disk")
 
 // Trimmer removes segments. It is safe for concurrent use.
 type Trimmer struct {
@@ -89,16 +88,12 @@ func (t *Trimmer) Trim(series catalog.Series, loseBacklog BacklogLoser) error {
 		t.folder.Report("remove a segment", err)
 	}
 
-	// The other files of the folder count against the share of readings.
-	hasOtherFiles := series == catalog.Readings
-	over := t.isOverShare(series)
-	for over && hasOtherFiles && t.folder.Dir.RemoveOldestDamaged() {
-		over = t.isOverShare(series)
-	}
-
+	room := t.trimDamaged(series, 0)
 	for _, candidate := range t.Candidates(series, backlogs) {
-		expired := candidate.pastRetention && candidate.Cost == CostNothing
-		if !over && !expired {
+		if candidate.Cost != CostNothing {
+			room = t.trimCopies(series, room, 0)
+		}
+		if !room.forcesOut(candidate) {
 			continue
 		}
 		if err := t.recordLoss(candidate, loseBacklog); err != nil {
@@ -107,12 +102,13 @@ func (t *Trimmer) Trim(series catalog.Series, loseBacklog BacklogLoser) error {
 		if err := t.Remove(candidate.Entry); err != nil {
 			return err
 		}
-		over = over && t.isOverShare(series)
+		room = t.Room(series)
 	}
+	room = t.trimCopies(series, room, 0)
 
-	if hasOtherFiles {
+	if series == catalog.Readings {
 		var err error
-		if over {
+		if room.Bytes < 0 {
 			err = errCannotShrink
 		}
 		t.folder.Report("keep within max_disk", err)
@@ -120,22 +116,47 @@ func (t *Trimmer) Trim(series catalog.Series, loseBacklog BacklogLoser) error {
 	return nil
 }
 
-func (t *Trimmer) isOverShare(series catalog.Series) bool { return t.Room(series) < 0 }
-
-// Room returns how many bytes a series can grow until its share lacks the room for a whole segment and its write-ahead
-// log. From then on, segments are removed.
-func (t *Trimmer) Room(series catalog.Series) int64 {
-	quota := t.folder.Quota
-	used := quota.used(t.folder.Dir, series)
-	// A file that only waits to be deleted does not count. Otherwise another segment would be removed in its place, and
-	// an output may still lack that one.
-	for key := range t.inUse.Range {
-		name := key.(catalog.Name)
-		if name.Series == series {
-			used -= max(0, datadir.FileSize(t.folder.Dir.Path(name.File())))
-		}
+// TrimUnneeded removes readings that nobody needs, if the folder has come within a segment of max_disk. It takes no
+// write lock, and is for when something other than the store's own readings has grown.
+func (t *Trimmer) TrimUnneeded() error {
+	least := -t.folder.Quota.SegmentBytes(catalog.Readings)
+	room := t.trimDamaged(catalog.Readings, least)
+	if room.Bytes >= least {
+		return nil
 	}
-	return quota.Share(series) - 2*quota.SegmentBytes(series) - used
+	backlogs, err := t.folder.Hooks.Backlogs()
+	if err != nil {
+		return err
+	}
+	for _, candidate := range t.Candidates(catalog.Readings, backlogs) {
+		if room.Bytes >= least || candidate.Cost != CostNothing {
+			break
+		}
+		if err := t.Remove(candidate.Entry); err != nil {
+			return err
+		}
+		room = t.Room(catalog.Readings)
+	}
+	t.trimCopies(catalog.Readings, room, least)
+	return nil
+}
+
+// trimDamaged removes the files that were set aside as damaged until the readings have the least room, and returns the
+// series' room.
+func (t *Trimmer) trimDamaged(series catalog.Series, least int64) Room {
+	room := t.Room(series)
+	for series == catalog.Readings && room.Bytes < least && t.folder.Dir.RemoveOldestDamaged() {
+		room = t.Room(series)
+	}
+	return room
+}
+
+// trimCopies is trimDamaged for the readings in the copies of other stores.
+func (t *Trimmer) trimCopies(series catalog.Series, room Room, least int64) Room {
+	for series == catalog.Readings && room.Bytes < least && t.folder.TrimCopies(false) {
+		room = t.Room(series)
+	}
+	return room
 }
 
 // recordLoss records what the outputs and the summaries lose with a segment, if anything.

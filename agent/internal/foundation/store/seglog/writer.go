@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 )
 
 // maxWALBytes is the size at which a segment's write-ahead log is emptied, unless segments are small.
@@ -21,6 +22,7 @@ type Writer struct {
 	end     catalog.Position
 	started time.Time // when the open segment was started
 	bytes   int64     // in the segment, roughly
+	meter   meter
 }
 
 // Segment returns the open segment, or nil.
@@ -58,6 +60,7 @@ func (w *Writer) StartSegment(id int64, schema string, args ...any) error {
 	w.end = catalog.Position{Segment: id}
 	w.started = w.folder.Clock.Now()
 	w.bytes = 0
+	w.meter.start(next.Name, datadir.FileSize(next.Path), w.started)
 
 	err = w.folder.WithRoom(w.folder.Catalog.Save)
 	w.folder.ReportCatalogSave(err)
@@ -95,6 +98,7 @@ func (w *Writer) Seal() {
 	// If this fails, the log stays, and its records are just as safe.
 	_ = sqlite.Checkpoint(w.segment.DB)
 	w.segment.Close()
+	w.meter.seal(w.IsFull() || w.Age(w.folder.Clock.Now()) >= w.folder.Quota.SegmentAge(w.series))
 	w.folder.Catalog.CloseSegment(catalog.NewEntry(w.segment.Name))
 }
 
@@ -110,6 +114,7 @@ func (w *Writer) EndSegment() {
 func (w *Writer) NoteCommit(added catalog.Entry, bytes int64) {
 	w.end = added.End()
 	w.bytes += bytes
+	w.meter.add(bytes, w.folder.Clock.Now())
 	w.folder.Catalog.NoteCommit(added)
 }
 

@@ -57,7 +57,7 @@ func (m *member) addBulkySegments(segments int) {
 }
 
 func (m *member) bytesOfCopy(id string) int64 {
-	return datadir.Dir(m.copyDir(id)).SizeOf(datadir.ReadingsDir)
+	return datadir.Dir(m.copyDir(id)).Measure().Readings
 }
 
 func TestACopyKeepsTheNewestReadingsThatFit(t *testing.T) {

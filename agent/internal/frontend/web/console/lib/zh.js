@@ -1,6 +1,7 @@
 /** Simplified Chinese, by the English phrase. A test keeps this in step with the pages.
  * @type {Record<string, string>} */
 export default {
+  "; a running rope: {0}": "；钢丝绳持续运行时：{0}",
   "; ropes are not counted": "；不含钢丝绳数据",
   "; time with no record is not counted": "；没有记录的时段不计入",
   "; {0} more were not polled, and are not counted": "；另有 {0} 个未安排采集，不计入",
@@ -140,6 +141,7 @@ export default {
   "Halted at {0}, and went on.": "曾在 {0} 处暂停，之后继续。",
   "Halted. The run goes on when the rope moves again.": "已暂停。钢丝绳再次移动后检测将继续。",
   "Highest": "最大值",
+  "History is full": "历史数据已满",
   "History": "历史",
   "Hole": "缺失段",
   "Holes": "有足以掩盖缺陷的缺失段",
@@ -174,6 +176,7 @@ export default {
   "Last success": "最近成功",
   "Last week": "上周",
   "Last year": "上年",
+  "Ledger, summaries and events": "台账、汇总和事件",
   "Left": "左移",
   "Length": "长度",
   "Length not known": "绳长未知，无法确认全绳已通过",

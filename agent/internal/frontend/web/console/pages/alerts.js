@@ -21,6 +21,7 @@ const names = {
   clock_suspect: t("The clock is suspect"),
   device_list_stale: t("Device list is out of date"),
   severe_flaw: t("Severe flaw"),
+  history_full: t("History is full"),
   history_at_risk: t("History at risk"),
   member_lost: t("Member lost"),
   member_cut_off: t("Member cut off from devices"),

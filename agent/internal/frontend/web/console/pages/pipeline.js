@@ -37,14 +37,14 @@ const refused = (o) => o.dead_letters + (o.dead_letters_dropped ?? 0);
 function summarize(p) {
   const running = p.plugins.filter((one) => one.running && !one.crash_loop).length;
   const letters = p.outputs.reduce((sum, o) => sum + refused(o), 0);
-  const { outage_seconds: lasts, bytes_per_day: daily } = p.disk;
+  const { outage_seconds: lasts, stream_outage_seconds: ropeLasts, bytes_per_day: daily } = p.disk;
   return figures([
     { name: t("Running for"), value: duration(Math.floor((Date.parse(p.time) - Date.parse(p.started)) / 1000)), note: t("since {0}", dateTime(p.started)) },
     { name: t("Plugins running"), value: `${running} / ${p.plugins.length}`, tone: running < p.plugins.length && "bad", note: t("restarts: {0}", p.plugins.reduce((sum, one) => sum + one.restarts, 0)) },
     { name: t("Largest backlog"), value: number(Math.max(0, ...p.outputs.map((o) => o.backlog))), tone: p.outputs.some((o) => o.failure) && "uncertain", note: t("records, safe on disk") },
     { name: t("Dead letters"), value: number(letters), tone: letters > 0 && "bad", note: t("records that an output refused") },
     { name: t("An outage could last"), value: lasts === null ? unknown : duration(lasts), tone: lasts !== null && lasts < 86_400 && "bad",
-      note: daily === null ? t("too few readings to tell") : t("readings add about {0} a day", bytes(daily)) + (p.streams.length ? t("; ropes are not counted") : "") },
+      note: daily === null ? t("too few readings to tell") : t("readings add about {0} a day", bytes(daily)) + (ropeLasts !== null ? t("; a running rope: {0}", duration(ropeLasts)) : p.streams.length ? t("; ropes are not counted") : "") },
   ]);
 }
 
@@ -84,9 +84,10 @@ function inputs(p) {
 
 /** @param {Pipeline} p */
 function disk(p) {
-  const share = (/** @type {string} */ name, /** @type {Usage} */ u) => [h("span", {}, name), meter(u.bytes / u.limit_bytes), h("span", "number", t("{0} of {1}", bytes(u.bytes), bytes(u.limit_bytes)))];
+  const share = (/** @type {string} */ name, /** @type {Usage} */ u) => [h("span", {}, name), meter(Math.min(1, u.bytes / Math.max(1, u.limit_bytes))), h("span", "number", t("{0} of {1}", bytes(u.bytes), bytes(u.limit_bytes)))];
   return card(t("Disk"),
-    h("div", "pad ranks", share(t("Readings"), p.disk.readings), (p.streams.length > 0 || p.disk.streams.bytes > 0) && share(t("Streams"), p.disk.streams)),
+    h("div", "pad ranks", share(t("Readings"), p.disk.readings), (p.streams.length > 0 || p.disk.streams.bytes > 0) && share(t("Streams"), p.disk.streams),
+      p.store.history ? share(t("Ledger, summaries and events"), { bytes: p.store.history.bytes, limit_bytes: p.store.history.share_bytes }) : false),
     h("footer", "soft", t("The whole store takes {0}. Free on its disk: {1}.", bytes(p.store_bytes), p.store.free_bytes < 0 ? unknown : bytes(p.store.free_bytes))));
 }
 
