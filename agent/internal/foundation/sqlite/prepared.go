@@ -16,14 +16,16 @@ type Prepared struct {
 
 // Query is [sql.DB.Query].
 func (p *Prepared) Query(query string, args ...any) (*sql.Rows, error) {
-	statement, err := p.prepare(query)
+	statement, err := p.Statement(query)
 	if err != nil {
 		return nil, err
 	}
 	return statement.Query(args...)
 }
 
-func (p *Prepared) prepare(query string) (*sql.Stmt, error) {
+// Statement returns a query's statement. For a transaction, call it first and then use [sql.Tx.Stmt],
+// since the transaction takes the database's only connection.
+func (p *Prepared) Statement(query string) (*sql.Stmt, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if statement := p.statements[query]; statement != nil {

@@ -117,7 +117,8 @@ func TestBatchesAreBoundedInBytesWhateverTheirSizeIsSetTo(t *testing.T) {
 	_, err := p.delivery.Replay(t.Context(), all, nil, func(time.Time) {}, nil)
 	must(t, err)
 
-	if got, want := p.output.total(), 2*devices*points*slots; got != want {
+	const want = 2 * devices * points * slots
+	if got := p.output.total(); got != want {
 		t.Errorf("the delivery and the replay sent %d values, want %d", got, want)
 	}
 	if largest := slices.Max(p.output.batches); largest > startReadingBytes/valueBytes+points {
@@ -139,7 +140,7 @@ func TestAMarkFarAheadIsNotReadAsOneBatch(t *testing.T) {
 
 	must(t, p.delivery.resume(t.Context()))
 	if p.delivery.consumer.Behind(store.Readings) {
-		t.Errorf("the cursor is at %v, want %v", p.delivery.cursor.At, ends)
+		t.Errorf("the cursor is at %v, before %v", p.delivery.cursor.At, ends)
 	}
 	if held := p.delivery.batch.records.Readings.Bytes(); held > 2*maxBatchBytes+points*valueBytes {
 		t.Errorf("the batch took %d bytes", held)

@@ -119,6 +119,12 @@ func (d *Decoder) Value(c *Column) sdk.Value {
 
 // ValueInto is [Decoder.Value] for a value that belongs at an index of a list.
 func (d *Decoder) ValueInto(c *Column, values *frame.Values, i int) {
+	if tag, difference, ok := d.shortDecimal(); ok {
+		c.last += difference
+		values.Types[i] = sdk.Float
+		values.Bits[i] = math.Float64bits(decimal(c.last, tag-tagDecimal))
+		return
+	}
 	t, bits := d.typeAndBits(c)
 	if t == sdk.String {
 		values.Set(i, sdk.StringValue(d.Text()))
@@ -126,6 +132,20 @@ func (d *Decoder) ValueInto(c *Column, values *frame.Values, i int) {
 	}
 	values.Types[i] = t
 	values.Bits[i] = bits
+}
+
+// shortDecimal reads the next value if it is a decimal whose difference takes one or two bytes, as most do.
+func (d *Decoder) shortDecimal() (tag int, difference int64, ok bool) {
+	const longest = 3
+	next := d.buf[d.offset:]
+	if len(next) < longest || !isDecimal(int(next[0])) || next[1]&next[2] >= 0x80 {
+		return 0, 0, false
+	}
+	// Whether the second byte counts cannot be predicted, so this does without a branch.
+	more := int64(next[1] >> 7)
+	zigzag := int64(next[1]&0x7f) | more*int64(next[2])<<7
+	d.offset += 2 + int(more)
+	return int(next[0]), zigzag>>1 ^ -(zigzag & 1), true
 }
 
 // typeAndBits reads a value as a frame holds it. For a String, the text is yet to be read.
@@ -157,12 +177,11 @@ func (d *Decoder) typeAndBits(c *Column) (sdk.Type, uint64) {
 
 // SkipValue reads past the next value of a column. It saves the division that a decimal would need.
 func (d *Decoder) SkipValue(c *Column) {
-	if d.Remaining() == 0 || !isDecimal(int(d.buf[d.offset])) {
-		d.Value(c)
+	if _, difference, ok := d.shortDecimal(); ok {
+		c.last += difference
 		return
 	}
-	d.offset++
-	d.Delta(&c.last)
+	d.Value(c)
 }
 
 func isDecimal(tag int) bool { return tag >= tagDecimal && tag <= tagDecimal+maxPlaces }

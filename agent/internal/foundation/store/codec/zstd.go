@@ -18,6 +18,7 @@ func NewCompressor() *zstd.Encoder {
 	encoder, _ := zstd.NewWriter(nil,
 		zstd.WithEncoderConcurrency(1),
 		zstd.WithEncoderLevel(zstd.SpeedFastest),
+		zstd.WithLowerEncoderMem(true),
 		zstd.WithEncoderCRC(false),
 		zstd.WithWindowSize(windowBytes),
 		zstd.WithAllLitEntropyCompression(true))

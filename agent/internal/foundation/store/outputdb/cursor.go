@@ -99,7 +99,7 @@ func (c *Cursor) Advance(to catalog.Positions, delivered int, refused []DeadLett
 		dropped:   c.unsaved.dropped,
 	}
 	version := c.db.folder.Version()
-	err := c.db.file.Transact(func(tx *sql.Tx) error { return c.save(tx, to, total) })
+	err := c.db.file.Do(func(db *sql.DB) error { return c.save(db, to, total) })
 
 	var unsavedAt *catalog.Positions
 	switch {
@@ -122,35 +122,54 @@ func (c *Cursor) Advance(to catalog.Positions, delivered int, refused []DeadLett
 	return nil
 }
 
-func (c *Cursor) save(tx *sql.Tx, to catalog.Positions, total results) error {
-	if err := c.addDeadLetters(tx, total.refused); err != nil {
+const (
+	moveCursor   = "UPDATE cursors SET segment = ?, sequence = ? WHERE output = ? AND series = ?"
+	countResults = "UPDATE outputs SET delivered = delivered + ?, dropped = dropped + ? WHERE name = ?"
+)
+
+// save keeps its statements, since parsing them with their triggers would take as long as the rest of the commit.
+func (c *Cursor) save(db *sql.DB, to catalog.Positions, total results) error {
+	move, err := c.db.prepared.Statement(moveCursor)
+	if err != nil {
 		return err
 	}
+	count, err := c.db.prepared.Statement(countResults)
+	if err != nil {
+		return err
+	}
+	return sqlite.Transact(db, func(tx *sql.Tx) error {
+		if err := c.addDeadLetters(tx, total.refused); err != nil {
+			return err
+		}
+		if err := c.move(tx.Stmt(move), to); err != nil {
+			return err
+		}
+		_, err := tx.Stmt(count).Exec(total.delivered, total.dropped, c.output)
+		return err
+	})
+}
 
+func (c *Cursor) move(move *sql.Stmt, to catalog.Positions) error {
 	// A series that has not moved is left alone, unless a full disk or a repair may have left its row behind.
 	rowsAreCurrent := c.db.live.get(c.output).unsaved == nil && c.savedVersion == c.db.folder.Version()
 	for _, series := range c.Series {
 		if rowsAreCurrent && to[series] == c.At[series] {
 			continue
 		}
-		const move = "UPDATE cursors SET segment = ?, sequence = ? WHERE output = ? AND series = ?"
-		if _, err := tx.Exec(move, to[series].Segment, to[series].Sequence, c.output, series); err != nil {
+		if _, err := move.Exec(to[series].Segment, to[series].Sequence, c.output, series); err != nil {
 			return err
 		}
 	}
-	return c.count(tx, total.delivered, total.dropped)
+	return nil
 }
 
 // CountForeign counts the records of another store that the output has stored and refused. The refused ones count as
 // dropped, since a dead letter can only point into this store.
 func (c *Cursor) CountForeign(delivered, refused int) error {
-	return c.db.file.Transact(func(tx *sql.Tx) error { return c.count(tx, delivered, refused) })
-}
-
-func (c *Cursor) count(tx *sql.Tx, delivered, dropped int) error {
-	const update = "UPDATE outputs SET delivered = delivered + ?, dropped = dropped + ? WHERE name = ?"
-	_, err := tx.Exec(update, delivered, dropped, c.output)
-	return err
+	return c.db.file.Do(func(db *sql.DB) error {
+		_, err := db.Exec(countResults, delivered, refused, c.output)
+		return err
+	})
 }
 
 // markLayout has a position in each series, and the store's id.

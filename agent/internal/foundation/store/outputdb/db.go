@@ -49,6 +49,8 @@ type DB struct {
 	file     *seglog.File
 	inFlight inFlight
 	live     liveOutputs
+	// prepared belongs to the file's present connection, and is guarded by the file's lock.
+	prepared *sqlite.Prepared
 }
 
 // New returns a folder's outputs. The file is opened at its first use.
@@ -56,7 +58,10 @@ func New(folder *seglog.Folder) *DB {
 	d := &DB{folder: folder}
 	d.inFlight.ends = map[string]catalog.Position{}
 	d.live.byName = map[string]liveOutput{}
-	d.file = folder.NewFile(Schema, d.restoreLostCursors)
+	d.file = folder.NewFile(Schema, func(db *sql.DB) error {
+		d.prepared = &sqlite.Prepared{DB: db}
+		return d.restoreLostCursors(db)
+	})
 	return d
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/outputdb"
@@ -30,7 +31,8 @@ type committer struct {
 	queue    queue
 	encoder  batchEncoder
 	segments *seglog.Writer
-	devices  *deviceTable // of the open segment
+	devices  *deviceTable     // of the open segment
+	prepared *sqlite.Prepared // of the open segment
 
 	ledgerFile *seglog.File
 	ledger     *ledger.Ledger
@@ -130,14 +132,7 @@ func (c *committer) commit() error {
 	}
 
 	batches := c.queue.encode(&c.encoder, c.devices.indexOf)
-	var added catalog.Entry
-	err := c.segments.Segment().Write(func(tx *sql.Tx) (err error) {
-		if err := c.devices.insertUnwritten(tx, from.Segment); err != nil {
-			return err
-		}
-		added, err = insertBatches(tx, from, batches)
-		return err
-	})
+	added, err := c.write(from, batches)
 	if err != nil {
 		return err
 	}
@@ -157,6 +152,26 @@ func (c *committer) commit() error {
 	c.unsaved += c.queue.len()
 	c.queue.clear()
 	return nil
+}
+
+// write adds batches to the open segment, with the devices that it lacks for them, and returns what it has added.
+func (c *committer) write(from catalog.Position, batches []batch) (added catalog.Entry, err error) {
+	segment := c.segments.Segment()
+	if c.prepared == nil || c.prepared.DB != segment.DB {
+		c.prepared = &sqlite.Prepared{DB: segment.DB}
+	}
+	insert, err := c.prepared.Statement(insertBatch)
+	if err != nil {
+		return added, fmt.Errorf("writing to %s: %w", segment.Path, err)
+	}
+	err = segment.Write(func(tx *sql.Tx) (err error) {
+		if err := c.devices.insertUnwritten(tx, from.Segment); err != nil {
+			return err
+		}
+		added, err = insertBatches(tx.Stmt(insert), from, batches)
+		return err
+	})
+	return added, err
 }
 
 // saveOutageFilters saves in the catalog which outputs skip the outages that the next commit stores. It must come

@@ -68,13 +68,9 @@ func (r *rollRow) decode(segment int64) ([]ledger.Enrollment, error) {
 
 // insertBatches adds batches after the sequence number from, and returns what it has added.
 // Doing so again is harmless, as it must be, since a commit that reports failure may have happened.
-func insertBatches(tx *sql.Tx, from catalog.Position, batches []batch) (catalog.Entry, error) {
+func insertBatches(insert *sql.Stmt, from catalog.Position, batches []batch) (catalog.Entry, error) {
 	added := catalog.NewEntry(segmentName(from.Segment))
 	added.Count = from.Sequence
-	insert, err := tx.Prepare(insertBatch)
-	if err != nil {
-		return added, err
-	}
 	for _, b := range batches {
 		b.setPosition(from.Segment, added.Count)
 		if _, err := insert.Exec(b.fields()...); err != nil {
