@@ -24,12 +24,13 @@ import (
 var fault string
 
 var plugins = map[string]func(){
-	"input":     func() { sdk.ServeInput[scale]("scale") },
-	"processor": func() { sdk.ServeProcessor[jump]("jump") },
-	"output":    func() { sdk.ServeOutput[archive]("archive") },
-	"stream":    func() { sdk.ServeStream[ticker]("ticker") },
-	"analyzer":  func() { sdk.ServeAnalyzer[peaks]("peaks") },
-	"bare":      serveBare,
+	"input":          func() { sdk.ServeInput[scale]("scale") },
+	"processor":      func() { sdk.ServeProcessor[jump]("jump") },
+	"output":         func() { sdk.ServeOutput[archive]("archive") },
+	"stream":         func() { sdk.ServeStream[ticker]("ticker") },
+	"analyzer":       func() { sdk.ServeAnalyzer[peaks]("peaks") },
+	"bare":           serveBare,
+	"bare-processor": serveBareProcessor,
 }
 
 // exchange sends a line and waits for one.

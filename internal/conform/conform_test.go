@@ -142,6 +142,8 @@ func TestEachCheckFailsAPluginThatBreaksItsRule(t *testing.T) {
 		{"processor", "learns-from-past", "replay", "jumped"},
 		{"processor", "shared-memory", "neighbour", "jumped"},
 		{"processor", "by-chance", "restart", "became"},
+		{"bare-processor", "counts-only-values", "forms", "became"},
+		{"bare-processor", "judges-no-value", "forms", "which has no value"},
 		{"output", "drops", "write", "nothing more is stored"},
 		{"output", "assumes-readings", "write", "interface conversion"},
 		{"output", "doubles", "replay", "what is stored has changed"},

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // checkTimeout is how long the agent waits for verdicts before it stores the values as Uncertain.
@@ -38,32 +39,96 @@ func processorChecks() []Check {
 			Rule: "after kill -9, a new process gives the same verdicts",
 			run:  checkProcessorRestart,
 		},
+		{
+			Name: "forms",
+			Rule: "it gives the same verdicts on readings as on single values, and has one memory for both",
+			run:  checkProcessorForms,
+		},
 	}
 }
 
 // series is the test signal for processors. It starts steady, sticks at one value, jumps, and goes to extremes.
 var series = []float64{20, 20.5, 21, 21, 21, 21, 60, 21.5, 0, -5, 1e15, -1e15, 22, 22.5}
 
-// check returns the verdicts on one reading, whose values are about x.
-func (p *process) check(id, source uint32, second int, x float64, live bool, newSources *wire.Sources) []string {
-	values := sampleValues(x)
-	m := &wire.Checks{Processor: id, NewSources: newSources, Live: live, Values: wire.Append(nil, values...)}
-	slot := time.Date(2026, 1, 5, 8, 0, second, 0, time.UTC)
-	for i := range values {
-		m.Sources = append(m.Sources, source)
-		m.Points = append(m.Points, uint32(i))
-		m.Slots = append(m.Slots, slot.UnixNano())
+// sampleReading returns a reading whose values are about x.
+func sampleReading(id, source uint32, second int, x float64, live bool, newSources *wire.Sources) checkedReading {
+	return checkedReading{
+		processor:  id,
+		source:     source,
+		slot:       time.Date(2026, 1, 5, 8, 0, second, 0, time.UTC).UnixNano(),
+		values:     sampleValues(x),
+		live:       live,
+		newSources: newSources,
 	}
+}
+
+// checkedReading is one reading for a processor. A point that is not to be checked has the zero value.
+type checkedReading struct {
+	processor, source uint32
+	slot              int64
+	values            []sdk.Value
+	live              bool
+	newSources        *wire.Sources
+}
+
+// check returns the verdicts on one reading, whose values are about x. It uses the form that the agent would.
+func (p *process) check(id, source uint32, second int, x float64, live bool, newSources *wire.Sources) []string {
+	reading := sampleReading(id, source, second, x, live, newSources)
+	if p.description.ChecksReadings {
+		return p.checkAsReading(reading)
+	}
+	return p.checkAsValues(reading)
+}
+
+func (p *process) checkAsValues(r checkedReading) []string {
+	m := &wire.Checks{Processor: r.processor, NewSources: r.newSources, Live: r.live}
+	var sent []sdk.Value
+	for point, value := range r.values {
+		if value.IsZero() {
+			continue
+		}
+		m.Sources = append(m.Sources, r.source)
+		m.Points = append(m.Points, uint32(point))
+		m.Slots = append(m.Slots, r.slot)
+		sent = append(sent, value)
+	}
+	m.Values = wire.Append(nil, sent...)
+
 	answer, err := call(p.checkRun, wire.NewProcessorClient(p.conn).Check, m)
 	p.must("Check", err)
-	verdicts := make([]string, len(values))
-	for i, v := range values {
-		verdicts[i] = fmt.Sprintf("%v %v: Good", v.Type(), v)
-	}
+	return p.describeVerdicts(answer, sent)
+}
+
+func (p *process) checkAsReading(r checkedReading) []string {
+	answer, err := call(p.checkRun, wire.NewProcessorClient(p.conn).CheckReadings, &wire.ReadingChecks{
+		Processor:  r.processor,
+		NewSources: r.newSources,
+		Live:       r.live,
+		Sources:    []uint32{r.source},
+		Slots:      []int64{r.slot},
+		Values:     wire.Append(nil, r.values...),
+	})
+	p.must("CheckReadings", err)
+	return p.describeVerdicts(answer, r.values)
+}
+
+// describeVerdicts returns a line for each of the values that were sent.
+func (p *process) describeVerdicts(answer *wire.Verdicts, values []sdk.Value) []string {
+	doing := fmt.Sprintf("checking %v", values)
+	reasons := slices.Repeat([]string{"Good"}, len(values))
 	for _, problem := range answer.Problems {
-		p.must(fmt.Sprintf("checking %v", values), checkProblem(problem, len(values)))
-		v := values[problem.Index]
-		verdicts[problem.Index] = fmt.Sprintf("%v %v: %s", v.Type(), v, problem.Reason)
+		p.must(doing, checkProblem(problem, len(values)))
+		if values[problem.Index].IsZero() {
+			p.must(doing, fmt.Errorf("a problem is about item %d, which has no value", problem.Index))
+		}
+		reasons[problem.Index] = problem.Reason
+	}
+
+	var verdicts []string
+	for i, v := range values {
+		if !v.IsZero() {
+			verdicts = append(verdicts, fmt.Sprintf("%v %v: %s", v.Type(), v, reasons[i]))
+		}
 	}
 	return verdicts
 }
@@ -130,4 +195,30 @@ func checkProcessorRestart(t *checkRun) error {
 	p.kill()
 	after := t.startConfigured(1).checkSeries(1, nil)
 	return compareLines(before, after)
+}
+
+// checkProcessorForms gives the series to one processor as values, and to another in the two forms by turns.
+// Each reading lacks one point.
+func checkProcessorForms(t *checkRun) error {
+	if !t.Description.ChecksReadings {
+		return Skipped("it does not set checks_readings")
+	}
+	p := t.startConfigured(1, 2)
+
+	var asValues, byTurns []string
+	newSources := sampleSources()
+	for second, x := range series {
+		r := sampleReading(1, 1, second, x, true, newSources)
+		r.values[second%len(r.values)] = sdk.Value{}
+		newSources = nil
+		asValues = append(asValues, p.checkAsValues(r)...)
+
+		r.processor = 2
+		if second%2 == 0 {
+			byTurns = append(byTurns, p.checkAsReading(r)...)
+		} else {
+			byTurns = append(byTurns, p.checkAsValues(r)...)
+		}
+	}
+	return compareLines(asValues, byTurns)
 }

@@ -2,6 +2,7 @@ package ratecheck
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -161,5 +162,20 @@ func TestValidate(t *testing.T) {
 		if got := strings.Join(paths, " "); got != want {
 			t.Errorf("%s: mistakes in %q, want %q", object, got, want)
 		}
+	}
+}
+
+func TestEachPointOfADeviceHasItsOwnBaselineAndLevel(t *testing.T) {
+	c := configure(t, `{"max_change": 2, "settle": 3}`)
+	var flagged [2][]int
+	for slot, values := range [][2]float64{{20, 90}, {90, 90}, {90, 20}, {90, 20}, {90, 20}, {20, 20}} {
+		for point, value := range values {
+			if c.CheckPoint(point, live(int64(slot), sdk.FloatValue(value))) != nil {
+				flagged[point] = append(flagged[point], slot)
+			}
+		}
+	}
+	if !slices.Equal(flagged[0], []int{1, 2, 5}) || !slices.Equal(flagged[1], []int{2, 3}) {
+		t.Errorf("the flagged slots are %v", flagged)
 	}
 }
