@@ -89,9 +89,13 @@ func (r *Reader) Next(series Series, from Position) (Position, []sdk.Record, err
 	}
 }
 
-// HasSegment reports whether the store has a segment of readings as of now.
-func (r *Reader) HasSegment(id int64) bool {
-	return r.files.IsListed(catalog.Name{Series: Readings, ID: id})
+// Segments returns the ids of the segments of readings that the store has as of now.
+func (r *Reader) Segments() []int64 {
+	var ids []int64
+	for _, e := range r.files.Entries(Readings) {
+		ids = append(ids, e.ID)
+	}
+	return ids
 }
 
 // ReadFile calls use with one of the folder's databases. See [seglog.Reader.ReadFile].

@@ -167,8 +167,8 @@ func TestAnOlderFileGetsItsOriginsFromTheReadings(t *testing.T) {
 	r := newRig(t)
 	r.addVersions(source, []version{counts, mended(14, 114.5)})
 	for old, last := range map[*rig]float64{backup: 114, r: 114.5} {
-		old.exec("UPDATE days SET data = ?", releasedDay(t, summary.SeriesOf(source, source.Points[0]), 100, last))
-		old.exec("PRAGMA user_version = 1")
+		keepAsReleased(old, summary.SeriesOf(source, source.Points[0]), 100, last)
+		old.exec("PRAGMA user_version = 0")
 	}
 	q := Request{By: byHour, Now: monday.Add(14 * time.Minute), Others: backup.excerpts(Request{})}
 	if got := outcome(r.makeReport(q)); got != "14.5" {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"database/sql"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -74,7 +76,7 @@ func TestARatioAppliesFromWhenItWasChanged(t *testing.T) {
 }
 
 // releasedDay packs a cell as it was before facts were kept: with only its first and last value.
-func releasedDay(t *testing.T, k Series, first, last float64) []byte {
+func releasedDay(t testing.TB, k Series, first, last float64) []byte {
 	var plain []byte
 	for _, n := range []int64{0, int64(time.Minute), 15, 2, 0} {
 		plain = binary.AppendVarint(plain, n)
@@ -91,6 +93,22 @@ func releasedDay(t *testing.T, k Series, first, last float64) []byte {
 	return binary.LittleEndian.AppendUint32(data, codec.CRC(key, data))
 }
 
+// keepAsReleased replaces the summaries with a releasedDay in the release's tables.
+func keepAsReleased(r *rig, k Series, first, last float64) {
+	db := r.summariesDB()
+	must(r.t, sqlite.Transact(db, func(tx *sql.Tx) error {
+		for _, table := range summary.Schema.Tables {
+			must(r.t, table.Ensure(tx))
+		}
+		return nil
+	}))
+	must(r.t, db.Close())
+	r.exec("DELETE FROM bundles; DELETE FROM blocks; DELETE FROM recent")
+	r.exec("INSERT INTO series VALUES (1, ?, ?, ?, ?, ?, 1, ?, ?, 0)",
+		k.Site, k.Input, k.Device, k.Point, k.Unit, monday.UnixNano(), monday.Add(14*time.Minute).UnixNano())
+	r.exec("INSERT INTO days VALUES (1, ?, ?)", monday.UnixNano(), releasedDay(r.t, k, first, last))
+}
+
 func TestSummariesWithoutFactsAreComputedAgainFromTheReadings(t *testing.T) {
 	m := meter(time.Minute)
 	m.Tags = map[string]string{"shop": "paint"}
@@ -98,7 +116,7 @@ func TestSummariesWithoutFactsAreComputedAgainFromTheReadings(t *testing.T) {
 	r.add(series(m, monday, 1, slices.Concat(counting(1e6, 7), counting(1e6+3000, 8))...))
 	r.update()
 	setVersion := func(version string) { r.exec("PRAGMA user_version = " + version) }
-	r.exec("UPDATE days SET data = ?", releasedDay(t, summary.SeriesOf(m, m.Points[0]), 1e6, 1e6+3007))
+	keepAsReleased(r, summary.SeriesOf(m, m.Points[0]), 1e6, 1e6+3007)
 	expect := func(when, consumption, shop string) {
 		t.Helper()
 		row := r.rows(wholePeriod)[0]
@@ -111,6 +129,5 @@ func TestSummariesWithoutFactsAreComputedAgainFromTheReadings(t *testing.T) {
 	setVersion("0")
 	expect("before the agent has run,", "13", "paint")
 	r.update()
-	setVersion("2")
 	expect("after the agent has run,", "13", "paint")
 }

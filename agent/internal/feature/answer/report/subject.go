@@ -40,7 +40,8 @@ func subjects(b *summary.Book, q Request) []*subject {
 		}
 	}
 
-	withReadings := b.Entries(func(e *summary.Entry) bool { return e.First <= e.Last })
+	isNeeded := q.selectStored()
+	withReadings := b.Entries(func(e *summary.Entry) bool { return e.First <= e.Last && isNeeded(e.Series) })
 	list := joinRenamed(withReadings, q.Corrections)
 	list = slices.DeleteFunc(list, func(s *subject) bool { return !q.Select(s.Series) })
 	for _, s := range list {

@@ -138,7 +138,7 @@ func TestDamageIsNeverServedAndStopsNothing(t *testing.T) {
 	r := newRig(t, m)
 	r.add(series(m, monday, 1, 1, 2))
 	r.update()
-	r.exec(fmt.Sprint("UPDATE days SET start = start + ", day))
+	r.exec(fmt.Sprint("UPDATE recent SET start = start + ", day))
 	if rows, err := r.tryRows(Request{By: byDay}); err == nil {
 		t.Errorf("a day in the wrong place gives %q, %v", lines(rows), err)
 	}
@@ -184,7 +184,7 @@ func TestAFlippedBitCostsTheSummariesOneRowAtMost(t *testing.T) {
 	path := filepath.Join(r.dir, summary.Schema.File)
 	var last []byte
 	db := r.summariesDB()
-	must(t, db.QueryRow("SELECT data FROM days ORDER BY start DESC").Scan(&last))
+	must(t, db.QueryRow("SELECT data FROM recent ORDER BY start DESC").Scan(&last))
 	must(t, db.Close())
 	if r.storedOnMonday() > 0 {
 		t.Fatal("the readings are still there")

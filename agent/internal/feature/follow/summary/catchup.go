@@ -1,38 +1,41 @@
 package summary
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 const (
-	// maxUnsavedDays bounds the memory of the days that have been renewed.
-	maxUnsavedDays = 2000
-	// maxPassCells bounds the memory of one pass over the store.
-	maxPassCells = 100_000
-	// Dirty quarter hours that are at most maxPassGap apart share a pass, since each pass looks at every segment.
-	maxPassGap = 8 * Quarter
+	// maxPassCells bounds the memory of one pass over the store, which takes about 300 bytes for each cell.
+	maxPassCells = 40_000
+	// firstCellsPerQuarter is how many cells a series is taken to have in a quarter hour, until a pass has shown it.
+	firstCellsPerQuarter = 4
 )
 
-// summarizer brings a book up to the end of the store. It works in rounds. A round first scans new records to find
-// the quarter hours that they make dirty. It then computes those afresh, in passes over the store, from the latest
-// revision of every slot. So doing anything twice is harmless.
+// summarizer sums up the readings that are new. It works in rounds. A round first scans new records to find the
+// quarter hours that they make dirty. It then computes those afresh from the latest revision of every slot, in a pass
+// over the store for each group of devices. So doing anything twice is harmless.
 type summarizer struct {
+	// book is nil while the file is being updated.
 	book   *Book
 	reader *store.Reader
 	wanted func(Series) bool
-	// save is called whenever the changes are worth keeping. It is nil for a book that is only read.
-	save func() error
-	// unsavedDays counts the days that have been renewed since the last checkpoint.
-	unsavedDays int
 	// revisions is set for the copy of a store, and nil otherwise.
 	revisions *revisions
+	pace      *pacer
+	// cellsPerQuarter is the average of a series in the last pass, or 0. Each failed poll adds one.
+	cellsPerQuarter float64
+}
+
+// sink takes what a summarizer computes.
+type sink interface {
+	// add puts the cells of a pass among the old ones. It returns the devices whose cells must be made again.
+	// See [seriesCells.fits].
+	add(ctx context.Context, p pass, devices []*deviceCells) (again []*deviceCells, err error)
+	// endRound is called when all of a round's cells have been added.
+	endRound(ctx context.Context, r *round) error
 }
 
 type deviceSet map[ledger.Key]bool
@@ -41,144 +44,94 @@ type deviceSet map[ledger.Key]bool
 type pass struct {
 	from, to int64
 	devices  deviceSet
-	series   int // of those devices
 }
 
-func (s *summarizer) catchUp(ctx context.Context) error {
+// catchUp sums up the readings from a position to the end of the store.
+func (s *summarizer) catchUp(ctx context.Context, from store.Position, to sink) error {
 	for {
-		r, err := s.scanRound(ctx)
+		r, err := s.scanRound(ctx, from)
 		if err != nil {
 			return err
 		}
-		if r.end == s.book.position {
+		if r.end == from {
 			return nil
 		}
-		if err := s.recomputeDirty(ctx, r.dirty); err != nil {
-			return err
+		for _, span := range r.plan() {
+			if err := s.recomputeSpan(ctx, span, to); err != nil {
+				return err
+			}
 		}
-		s.book.position = r.end
-		if err := s.checkpoint(); err != nil {
+		if err := to.endRound(ctx, r); err != nil {
 			return err
 		}
 		if !r.full {
 			return nil
 		}
+		from = r.end
 	}
 }
 
-func (s *summarizer) checkpoint() error {
-	s.unsavedDays = 0
-	if s.save == nil {
-		return nil
+// recomputeSpan takes as many devices at a time as fit in the memory of a pass.
+func (s *summarizer) recomputeSpan(ctx context.Context, span dirtySpan, to sink) error {
+	quarters := float64((span.to - span.from) / Quarter)
+	if s.cellsPerQuarter == 0 {
+		s.cellsPerQuarter = firstCellsPerQuarter
 	}
-	return s.save()
-}
-
-func (s *summarizer) recomputeDirty(ctx context.Context, dirty map[int64][]*sourceSpan) error {
-	starts := slices.Sorted(maps.Keys(dirty))
-	for len(starts) > 0 {
-		p := pass{from: starts[0], devices: deviceSet{}}
-		for len(starts) > 0 && p.take(starts[0], dirty[starts[0]]) {
-			starts = starts[1:]
+	for waiting := span.devices; len(waiting) > 0; {
+		maxSeries := int(maxPassCells / max(1, quarters*s.cellsPerQuarter))
+		var group []*deviceCells
+		series := 0
+		for len(waiting) > 0 && (series == 0 || series+waiting[0].series <= maxSeries) {
+			group = append(group, &deviceCells{key: waiting[0].key})
+			series += waiting[0].series
+			waiting = waiting[1:]
 		}
-		if err := s.recompute(ctx, p); err != nil {
+		if err := s.recompute(ctx, pass{from: span.from, to: span.to}, group, to); err != nil {
 			return err
 		}
+		// The average falls slowly, since one group of devices that were away says little about the next.
+		s.cellsPerQuarter = max(float64(countCells(group))/quarters/float64(series), s.cellsPerQuarter/2)
 	}
 	return nil
 }
 
-// take adds to the pass the quarter hour that begins at start, with its dirty sources, and reports whether it could.
-// It always takes the first.
-func (p *pass) take(start int64, sources []*sourceSpan) bool {
-	series := p.series
-	for _, source := range sources {
-		if !p.devices[source.device] {
-			series += len(source.entries)
+func (s *summarizer) recompute(ctx context.Context, p pass, devices []*deviceCells, to sink) (err error) {
+	for len(devices) > 0 {
+		if err := s.sumUp(ctx, p, devices); err != nil {
+			return err
 		}
-	}
-	isNear := start-p.to <= maxPassGap && Floor(start, Day) == Floor(p.from, Day)
-	cells := int64(series) * ((start-p.from)/Quarter + 1)
-	if start > p.from && (!isNear || cells > maxPassCells) {
-		return false
-	}
-
-	if series > p.series {
-		for _, source := range sources {
-			p.devices[source.device] = true
-		}
-	}
-	p.series = series
-	p.to = start + Quarter
-	return true
-}
-
-// recompute renews the cells of a pass.
-func (s *summarizer) recompute(ctx context.Context, p pass) error {
-	fresh, err := s.makeCells(ctx, p, nil)
-	if err != nil {
-		return err
-	}
-
-	var old []Cell
-	// Sorted by name, the days that are saved together land on the same pages of the file.
-	for _, e := range slices.SortedFunc(maps.Keys(fresh), compareEntries) {
-		if len(fresh[e]) == 0 {
-			continue
-		}
-		old, err = s.book.Cells(old[:0], e, p.from, p.to)
+		devices, err = to.add(ctx, p, devices)
 		if err != nil {
 			return err
 		}
-		if err := s.renewDay(ctx, p, e, old, fresh[e]); err != nil {
-			return err
-		}
-
-		s.unsavedDays++
-		if s.unsavedDays < maxUnsavedDays {
-			continue
-		}
-		if err := s.checkpoint(); err != nil {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
 	}
 	return nil
 }
 
-// renewDay puts a series' fresh cells among the old ones of their day.
-func (s *summarizer) renewDay(ctx context.Context, p pass, e *Entry, old, fresh []Cell) error {
-	kept := notReplaced(old, fresh)
-	overlapsKept := func(c Cell) bool { return anyOverlaps(kept, c.First, c.Last()) }
-	if slices.ContainsFunc(fresh, overlapsKept) {
-		// Retention has removed some of an old cell's readings, so it cannot be recomputed. Keep that cell, and make
-		// new cells only of the slots around it.
-		s.revisions.noteKept(e.Key(), kept, fresh)
-		p.devices = deviceSet{e.Key(): true}
-		around, err := s.makeCells(ctx, p, kept)
-		if err != nil {
-			return err
+func countCells(devices []*deviceCells) int {
+	count := 0
+	for _, d := range devices {
+		for _, s := range d.series {
+			count += len(s.cells)
 		}
-		fresh = around[e]
-		kept = notReplaced(old, fresh)
 	}
-
-	kept = append(kept, fresh...)
-	slices.SortFunc(kept, func(a, b Cell) int { return cmp.Compare(a.First, b.First) })
-	s.book.SetDay(e, Floor(p.from, Day), kept)
-	return nil
+	return count
 }
 
-// entriesOf returns an entry for each of a source's points, or nil where there is nothing to sum up.
-func (s *summarizer) entriesOf(source *sdk.Source) []*Entry {
-	entries := make([]*Entry, len(source.Points))
-	for i, p := range source.Points {
-		series := SeriesOf(source, p)
-		if p.Type.Numeric() && s.wanted(series) {
-			entries[i] = s.book.Entry(series)
+// makeCells returns the cells of a pass for the book's entries. It leaves out the slots of the cells to skip.
+func (s *summarizer) makeCells(ctx context.Context, p pass, skip []Cell) (map[*Entry][]Cell, error) {
+	var devices []*deviceCells
+	for key := range p.devices {
+		devices = append(devices, &deviceCells{key: key, skip: skip})
+	}
+	if err := s.sumUp(ctx, p, devices); err != nil {
+		return nil, err
+	}
+	cells := map[*Entry][]Cell{}
+	for _, d := range devices {
+		for _, series := range d.series {
+			cells[s.book.Entry(d.seriesOf(series))] = series.cells
 		}
 	}
-	return entries
+	return cells, nil
 }

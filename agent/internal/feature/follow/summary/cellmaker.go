@@ -13,6 +13,11 @@ const minRises = 4
 // summaries equals a report from the readings.
 type CellMaker struct {
 	Counter bool
+	// isOpen says that the last cell has yet to get the figures below. They are kept here, so that adding a value
+	// touches little memory.
+	isOpen        bool
+	count         int64
+	min, max, sum float64
 
 	cells []Cell
 	steps stepStats // of the last cell
@@ -24,17 +29,26 @@ type CellMaker struct {
 func (m *CellMaker) Add(at, interval int64, value float64, facts string) {
 	if !m.continuesCell(at, interval, facts) {
 		m.closeCell()
-		m.cells = append(m.cells, Cell{First: at, Interval: interval, Facts: facts, Min: value, Max: value})
+		m.cells = append(m.cells, Cell{First: at, Interval: interval, Facts: facts})
+		m.isOpen = true
+		m.count = 0
+		m.min = value
+		m.max = value
+		m.sum = 0
 	}
-	c := &m.cells[len(m.cells)-1]
-	c.Count++
+	m.extend(at, value)
+}
+
+// extend is Add for a value that is known to continue the last cell.
+func (m *CellMaker) extend(at int64, value float64) {
+	m.count++
 	if m.Counter {
-		m.addSample(c, Sample{At: at, Value: value})
+		m.addSample(&m.cells[len(m.cells)-1], Sample{At: at, Value: value})
 		return
 	}
-	c.Min = min(c.Min, value)
-	c.Max = max(c.Max, value)
-	c.Sum += value
+	m.min = min(m.min, value)
+	m.max = max(m.max, value)
+	m.sum += value
 }
 
 // Finish returns the cells. Nothing may be added afterwards.
@@ -48,7 +62,7 @@ func (m *CellMaker) continuesCell(at, interval int64, facts string) bool {
 		return false
 	}
 	c := &m.cells[len(m.cells)-1]
-	isNextSlot := c.Interval == interval && at == c.Last()+interval
+	isNextSlot := c.Interval == interval && at == c.First+m.count*interval
 	return isNextSlot && at < Floor(c.First, Quarter)+Quarter && c.Facts == facts
 }
 
@@ -72,9 +86,19 @@ func (m *CellMaker) addSample(c *Cell, s Sample) {
 }
 
 func (m *CellMaker) closeCell() {
-	if m.Counter && len(m.cells) > 0 {
-		m.thinSamples(&m.cells[len(m.cells)-1])
+	if !m.isOpen {
+		return
 	}
+	c := &m.cells[len(m.cells)-1]
+	c.Count = m.count
+	if m.Counter {
+		m.thinSamples(c)
+	} else {
+		c.Min = m.min
+		c.Max = m.max
+		c.Sum = m.sum
+	}
+	m.isOpen = false
 	m.steps = stepStats{}
 	m.lastStepKept = false
 }

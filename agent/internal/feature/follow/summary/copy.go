@@ -4,11 +4,11 @@ import (
 	"context"
 	"database/sql"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // ForCopies lets the copy of a store keep summaries of its own.
@@ -16,14 +16,9 @@ var ForCopies = copies.Summaries{Schema: Schema, Position: savedPosition, Update
 
 // updateCopy is [copies.Summaries.Update].
 func updateCopy(ctx context.Context, reader *store.Reader, db *sql.DB, beforeSave func(catalog.Span) error) error {
-	b, err := openBook(reader.Dir(), db)
-	if err != nil {
-		return err
-	}
-	defer b.close()
-
 	revised := &revisions{missed: catalog.NoSlots}
-	save := func() error {
+	s := saver{do: func(use func(*sql.DB) error) error { return use(db) }, revisions: revised}
+	s.beforeSave = func() error {
 		if err := reader.Damage(); err != nil {
 			return err
 		}
@@ -31,10 +26,9 @@ func updateCopy(ctx context.Context, reader *store.Reader, db *sql.DB, beforeSav
 			return err
 		}
 		revised.missed = catalog.NoSlots
-		return b.save()
+		return nil
 	}
-	s := summarizer{book: b, reader: reader, wanted: func(Series) bool { return true }, save: save, revisions: revised}
-	return s.catchUp(ctx)
+	return s.update(ctx, reader)
 }
 
 // revisions finds the revised values that a copy cannot sum up. A copy keeps fewer readings than its store, so the
@@ -57,17 +51,17 @@ func (r *revisions) startRound() {
 	}
 }
 
-func (r *revisions) add(records []sdk.Record) {
+func (r *revisions) add(f *frame.Frame) {
 	if r == nil {
 		return
 	}
-	for _, record := range records {
-		reading, ok := record.(*sdk.Reading)
-		if !ok || reading.Revision <= 1 {
+	for i := range f.Rows {
+		row := &f.Rows[i]
+		if row.Revision <= 1 {
 			continue
 		}
-		slot := reading.Slot.UnixNano()
-		key := deviceQuarter{device: ledger.KeyOf(reading.Source), quarter: Floor(slot, Quarter)}
+		slot := row.Slot
+		key := deviceQuarter{device: ledger.KeyOf(row.Source), quarter: Floor(slot, Quarter)}
 		span := catalog.Span{First: slot, Last: slot}
 		if earlier, ok := r.slots[key]; ok {
 			span = span.Join(earlier)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -21,10 +22,13 @@ type Origin struct {
 	Imported  bool
 }
 
-func originOf(r *sdk.Reading) Origin {
-	origin := Origin{From: r.Slot.UnixNano(), Revision: r.Revision, Imported: r.Flags&sdk.Imported != 0}
+// polledOnce is the origins of nearly every cell, which share it.
+var polledOnce = []Origin{{Revision: 1}}
+
+func originOf(r *frame.Row) Origin {
+	origin := Origin{From: r.Slot, Revision: r.Revision, Imported: r.Flags&sdk.Imported != 0}
 	if r.Flags&(sdk.Imported|sdk.Backfilled) != 0 {
-		origin.Collected = r.CollectedAt.UnixNano()
+		origin.Collected = r.CollectedAt
 	}
 	return origin
 }
@@ -51,6 +55,10 @@ func (m *CellMaker) noteOrigin(origin Origin) {
 	c := &m.cells[len(m.cells)-1]
 	if len(c.Origins) == 0 {
 		origin.From = 0
+		if origin == polledOnce[0] {
+			c.Origins = polledOnce
+			return
+		}
 	} else if c.Origins[len(c.Origins)-1].isContinuedBy(origin) {
 		return
 	}

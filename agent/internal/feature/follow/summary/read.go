@@ -1,10 +1,14 @@
 package summary
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"io/fs"
+	"path/filepath"
+	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
@@ -44,31 +48,35 @@ func Read(ctx context.Context, reader *store.Reader, q Query, use func(*Book) er
 	return reader.Damage()
 }
 
-func readFrom(ctx context.Context, db *sql.DB, reader *store.Reader, q Query, use func(*Book) error) error {
-	b, err := openBook(reader.Dir(), db)
-	if err != nil {
+func readFrom(ctx context.Context, db *sql.DB, reader *store.Reader, q Query, use func(*Book) error) (err error) {
+	segments := reader.Segments()
+	b := NewBook()
+	var saved store.Position
+	if db != nil {
+		path := filepath.Join(reader.Dir(), Schema.File)
+		b.file, err = openSnapshot(path, db, b.codec)
+		if err != nil {
+			return fmt.Errorf("reading %s: %w", path, err)
+		}
+		defer b.file.close()
+		saved = b.file.position
+	}
+	if err := b.load(func(e *Entry) bool { return q.Select(e.Series) }); err != nil {
 		return err
 	}
-	defer b.close()
 
-	saved := b.position
 	s := summarizer{book: b, reader: reader, wanted: q.Select}
-	if err := s.catchUp(ctx); err != nil {
+	if err := s.catchUp(ctx, saved, b); err != nil {
 		return err
 	}
 	// After a save, the readings that this book lacked can have been removed before it had read them.
-	if db != nil && !reader.HasSegment(saved.Segment) {
-		savedNow, err := savedPosition(db)
-		if err != nil {
-			return err
-		}
-		if savedNow != saved {
-			return errOvertaken
-		}
+	left := reader.Segments()
+	if slices.ContainsFunc(segments, func(id int64) bool { return id >= saved.Segment && !slices.Contains(left, id) }) {
+		return errOvertaken
 	}
 	if err := s.splitCells(ctx, q.Cuts); err != nil {
 		return err
 	}
-	b.checkDays = true
-	return use(b)
+	err = use(b)
+	return cmp.Or(b.err, err)
 }

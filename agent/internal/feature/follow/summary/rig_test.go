@@ -72,13 +72,9 @@ func (r *rig) add(source *sdk.Source, from time.Time, values ...float64) {
 func (r *rig) savedPosition() store.Position {
 	r.t.Helper()
 	var position store.Position
-	must(r.t, r.writer.file.Do(func(db *sql.DB) error {
-		b, err := openBook("", db)
-		if err != nil {
-			return err
-		}
-		position = b.position
-		return nil
+	must(r.t, r.writer.file.Do(func(db *sql.DB) (err error) {
+		position, err = savedPosition(db)
+		return err
 	}))
 	return position
 }

@@ -1,12 +1,14 @@
 package summary
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/consumer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -19,84 +21,184 @@ const (
 	minRoundQuarters = 3
 )
 
+const (
+	// A device's dirty quarter hours that are at most maxPassGap apart share a pass, since each pass looks at every
+	// segment. For the same reason a day gets at most maxDayPasses.
+	maxPassGap   = 8 * Quarter
+	maxDayPasses = 8
+)
+
 // round is what a scan of new records has found.
 type round struct {
-	// dirty has the sources with new readings, by the start of the quarter hour.
-	dirty   map[int64][]*sourceSpan
-	sources map[*sdk.Source]*sourceSpan
-	records int
-	end     store.Position
+	devices map[ledger.Key]*dirtyDevice
+	// sources has nil for a source with nothing to sum up.
+	sources map[*sdk.Source]*dirtyDevice
+	// quarters has the first minRoundQuarters dirty quarter hours, and lastQuarter is the latest of all.
+	quarters    []int64
+	lastQuarter int64
+	records     int
+	end         store.Position
 	// full is set if the round has reached its limit, so that more records are waiting in the store.
 	full bool
 }
 
-// sourceSpan is the slots that a round has seen of one source.
-type sourceSpan struct {
-	device      ledger.Key
-	entries     []*Entry
-	first, last int64
-	// quarter is the quarter hour of the last reading. It saves most readings a look-up in round.dirty.
-	quarter int64
+// dirtyDevice is a device with new readings.
+type dirtyDevice struct {
+	key ledger.Key
+	// series is how many it has to sum up.
+	series int
+	// order is its place in the roll. Devices that are near each other there share batches.
+	order int
+	// spans covers the quarter hours of the readings. Each lies within a day.
+	spans []timeSpan
 }
 
-// scanRound reads a round of new records, and notes in the book which series had readings when.
-func (s *summarizer) scanRound(ctx context.Context) (*round, error) {
-	r := &round{dirty: map[int64][]*sourceSpan{}, sources: map[*sdk.Source]*sourceSpan{}}
+type timeSpan struct{ from, to int64 }
+
+// join widens a span to cover another, if they are near enough to share a pass.
+func (s *timeSpan) join(other timeSpan) bool {
+	isNear := other.from-s.to <= maxPassGap && s.from-other.to <= maxPassGap
+	if !isNear || Floor(s.from, Day) != Floor(other.from, Day) {
+		return false
+	}
+	s.from = min(s.from, other.from)
+	s.to = max(s.to, other.to)
+	return true
+}
+
+func compareSpans(a, b timeSpan) int {
+	return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to))
+}
+
+// scanRound finds which devices have new readings when. It decodes no values.
+func (s *summarizer) scanRound(ctx context.Context, from store.Position) (r *round, err error) {
+	r = &round{devices: map[ledger.Key]*dirtyDevice{}, lastQuarter: math.MinInt64}
 	s.revisions.startRound()
-	visit := func(_ store.Position, records []sdk.Record) (int, error) {
+	r.sources = map[*sdk.Source]*dirtyDevice{}
+	isWanted := func(source *sdk.Source) bool { return r.deviceOf(source, s.countSeries) != nil }
+	r.end, err = s.reader.Readings.ScanSlots(from, isWanted, func(f *frame.Frame) (bool, error) {
 		if r.isLargeEnough() {
 			r.full = true
-			return 0, nil
+			return false, nil
 		}
-		r.add(records, s.entriesOf)
-		s.revisions.add(records)
-		return len(records), ctx.Err()
-	}
-	end, err := consumer.Scan(s.reader, store.Readings, s.book.position, consumer.NoLimit, visit)
+		r.add(f, s.countSeries)
+		s.revisions.add(f)
+		return true, s.pace.pause(ctx)
+	})
 	if err != nil {
 		return nil, err
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	r.end = end
+	r.sources = nil
+	maps.DeleteFunc(r.devices, func(_ ledger.Key, d *dirtyDevice) bool { return len(d.spans) == 0 })
+	return r, ctx.Err()
+}
 
-	for _, span := range r.sources {
-		for _, e := range span.entries {
-			e.First = min(e.First, span.first)
-			e.Last = max(e.Last, span.last)
-			e.changed = true
+func (s *summarizer) countSeries(source *sdk.Source) int {
+	count := 0
+	for _, p := range source.Points {
+		if p.Type.Numeric() && s.wanted(SeriesOf(source, p)) {
+			count++
 		}
 	}
-	return r, nil
+	return count
 }
 
 func (r *round) isLargeEnough() bool {
-	return r.records >= minRoundRecords && (len(r.dirty) == 0 || len(r.dirty) >= minRoundQuarters)
+	return r.records >= minRoundRecords && (len(r.quarters) == 0 || len(r.quarters) >= minRoundQuarters)
 }
 
-func (r *round) add(records []sdk.Record, entriesOf func(*sdk.Source) []*Entry) {
-	r.records += len(records)
-	for _, record := range records {
-		reading, ok := record.(*sdk.Reading)
-		if !ok || reading.Revision == 0 {
+// deviceOf returns nil if a source has nothing to sum up. It is first called for the sources in the order of a roll.
+func (r *round) deviceOf(source *sdk.Source, countSeries func(*sdk.Source) int) *dirtyDevice {
+	d, ok := r.sources[source]
+	if ok {
+		return d
+	}
+	if series := countSeries(source); series > 0 {
+		key := ledger.KeyOf(source)
+		if r.devices[key] == nil {
+			r.devices[key] = &dirtyDevice{key: key, order: len(r.devices)}
+		}
+		d = r.devices[key]
+		d.series = max(d.series, series)
+	}
+	r.sources[source] = d
+	return d
+}
+
+func (r *round) add(f *frame.Frame, countSeries func(*sdk.Source) int) {
+	r.records += len(f.Rows)
+	for i := range f.Rows {
+		row := &f.Rows[i]
+		d := r.deviceOf(row.Source, countSeries)
+		if d == nil || row.Revision == 0 {
 			continue
 		}
-		slot := reading.Slot.UnixNano()
-		span := r.sources[reading.Source]
-		if span == nil {
-			entries := slices.DeleteFunc(entriesOf(reading.Source), func(e *Entry) bool { return e == nil })
-			device := ledger.KeyOf(reading.Source)
-			span = &sourceSpan{device: device, entries: entries, first: slot, last: slot, quarter: math.MinInt64}
-			r.sources[reading.Source] = span
+		last := len(d.spans) - 1
+		if last >= 0 && d.spans[last].from <= row.Slot && row.Slot < d.spans[last].to {
+			continue
 		}
-		span.first = min(span.first, slot)
-		span.last = max(span.last, slot)
 
-		quarter := Floor(slot, Quarter)
-		if quarter != span.quarter && len(span.entries) > 0 {
-			span.quarter = quarter
-			r.dirty[quarter] = append(r.dirty[quarter], span)
+		quarter := Floor(row.Slot, Quarter)
+		span := timeSpan{from: quarter, to: quarter + Quarter}
+		if last < 0 || !d.spans[last].join(span) {
+			d.spans = append(d.spans, span)
+		}
+		r.lastQuarter = max(r.lastQuarter, quarter)
+		if len(r.quarters) < minRoundQuarters && !slices.Contains(r.quarters, quarter) {
+			r.quarters = append(r.quarters, quarter)
 		}
 	}
+}
+
+// dirtySpan is a part of a day, and the devices whose cells must be computed for it.
+type dirtySpan struct {
+	timeSpan
+	devices []*dirtyDevice
+}
+
+// plan returns the round's work in the order of time. Each device is summed up for its own times as far as possible,
+// so that the backfill of one does not make all others be summed up again.
+func (r *round) plan() []dirtySpan {
+	devices := map[timeSpan][]*dirtyDevice{}
+	for _, d := range r.devices {
+		slices.SortFunc(d.spans, compareSpans)
+		span := d.spans[0]
+		for _, next := range d.spans[1:] {
+			if !span.join(next) {
+				devices[span] = append(devices[span], d)
+				span = next
+			}
+		}
+		devices[span] = append(devices[span], d)
+	}
+
+	days := map[int64][]dirtySpan{}
+	for _, span := range slices.SortedFunc(maps.Keys(devices), compareSpans) {
+		day := Floor(span.from, Day)
+		days[day] = append(days[day], dirtySpan{timeSpan: span, devices: devices[span]})
+	}
+	var plan []dirtySpan
+	for _, day := range slices.Sorted(maps.Keys(days)) {
+		plan = append(plan, limitPasses(days[day])...)
+	}
+	for i := range plan {
+		slices.SortFunc(plan[i].devices, func(a, b *dirtyDevice) int { return cmp.Compare(a.order, b.order) })
+		plan[i].devices = slices.Compact(plan[i].devices)
+	}
+	return plan
+}
+
+// limitPasses joins those of a day's spans that have the fewest devices, until there are maxDayPasses.
+func limitPasses(spans []dirtySpan) []dirtySpan {
+	if len(spans) <= maxDayPasses {
+		return spans
+	}
+	slices.SortStableFunc(spans, func(a, b dirtySpan) int { return cmp.Compare(len(b.devices), len(a.devices)) })
+	rest := &spans[maxDayPasses-1]
+	for _, span := range spans[maxDayPasses:] {
+		rest.from = min(rest.from, span.from)
+		rest.to = max(rest.to, span.to)
+		rest.devices = append(rest.devices, span.devices...)
+	}
+	return spans[:maxDayPasses]
 }

@@ -8,7 +8,9 @@ package summary
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
@@ -28,9 +30,14 @@ type Writer struct {
 	store    *store.Store
 	clock    clock.Clock
 	log      *slog.Logger
-	dir      string
 	file     *store.File
-	consumer *consumer.Consumer // Its reader is used only within file.Do, which takes one caller at a time.
+	consumer *consumer.Consumer
+	// turn is held for an update, which uses the consumer's reader. waiting counts those who wait for it.
+	turn       chan struct{}
+	waiting    atomic.Int32
+	hasUpdated bool
+
+	newCoarsener atomic.Pointer[func() (*Coarsener, error)]
 }
 
 // Open opens a store's summaries, creating them if need be. It places a hold, so that retention does not remove
@@ -40,55 +47,68 @@ func Open(s *store.Store, c clock.Clock, log *slog.Logger) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{store: s, clock: c, log: log, dir: s.Reader().Dir(), file: file}
+	w := &Writer{store: s, clock: c, log: log, file: file, turn: make(chan struct{}, 1)}
 	err = file.Do(func(db *sql.DB) error { return w.follow(s, db) })
 	if err != nil {
 		return nil, err
 	}
+	s.AddHistory(Schema.File, NewHistory(file.Do, w.coarsener))
 	return w, nil
+}
+
+// SetCoarsener lets old days get coarser when history outgrows its share. The function is called for each step.
+func (w *Writer) SetCoarsener(newCoarsener func() (*Coarsener, error)) {
+	w.newCoarsener.Store(&newCoarsener)
+}
+
+func (w *Writer) coarsener() (*Coarsener, error) {
+	if newCoarsener := w.newCoarsener.Load(); newCoarsener != nil {
+		return (*newCoarsener)()
+	}
+	return nil, nil //nolint:nilnil // NewHistory takes nil for none.
 }
 
 // follow starts the consumer at the position that was saved.
 func (w *Writer) follow(s *store.Store, db *sql.DB) error {
-	b, err := openBook(w.dir, db)
+	saved, err := savedPosition(db)
 	if err != nil {
 		return err
 	}
 	w.consumer = consumer.New(s, consumer.Options{
 		Name:         store.SummariesHold,
-		From:         store.Positions{store.Readings: b.position},
+		From:         store.Positions{store.Readings: saved},
 		HoldReadings: true,
 	})
 
 	// A store that was rebuilt from nothing numbers its records from the start again, so the saved position can be
 	// beyond its end.
 	end := w.consumer.End(store.Readings)
-	if b.position.Compare(end) <= 0 {
+	if saved.Compare(end) <= 0 {
 		return nil
 	}
-	b.position = end
 	w.consumer.MoveTo(store.Readings, end)
-	return b.save()
+	return transact(db, func(t *tables) error { return savePosition(t, end) })
 }
 
 // Run updates the summaries at once, after every quarter hour, and one last time, within stopTimeout, when ctx is
-// cancelled.
+// cancelled. Its first update migrates the file of an earlier release.
 func (w *Writer) Run(ctx context.Context) {
 	failing := false
-	for ctx.Err() == nil {
-		if failing || w.consumer.Behind(store.Readings) {
-			err := w.update(ctx)
+	needsRoom := false
+	for isFirst := true; ctx.Err() == nil; isFirst = false {
+		if isFirst || failing || w.consumer.Behind(store.Readings) {
+			err := w.update(ctx, &pacer{waiting: &w.waiting, needsRoom: w.consumer.HoldTooLarge(), isUrgent: needsRoom})
 			if ctx.Err() == nil {
 				w.logChange(failing, err)
 			}
 			failing = err != nil
 		}
-		w.waitForQuarter(ctx)
+		needsRoom = w.waitForQuarter(ctx)
 	}
 
 	stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
-	err := w.update(stopping)
+	err := w.update(stopping, nil)
 	if err != nil && stopping.Err() == nil {
 		w.log.Error("the summaries cannot be updated", "error", err)
 	}
@@ -105,59 +125,56 @@ func (w *Writer) logChange(wasFailing bool, err error) {
 
 // waitForQuarter returns just after the present quarter hour. It returns early
 // if the clock steps back, or if the store needs the room that the readings take.
-func (w *Writer) waitForQuarter(ctx context.Context) {
+func (w *Writer) waitForQuarter(ctx context.Context) (needsRoom bool) {
 	start := w.clock.Now().Round(0) // Round(0) drops the monotonic reading, which would hide a step of the wall clock.
 	due := time.Unix(0, Floor(start.UnixNano(), Quarter)+Quarter).Add(updateDelay)
 	for now := start; now.Before(due) && !now.Before(start); now = w.clock.Now() {
 		select {
 		case <-ctx.Done():
-			return
+			return false
 		case <-w.consumer.HoldTooLarge():
-			return
+			return true
 		case <-time.After(w.clock.Nap(due)):
 		}
 	}
+	return false
 }
 
 // Update catches up now. It is safe to call while Run runs.
-func (w *Writer) Update() error { return w.update(context.Background()) }
+func (w *Writer) Update() error { return w.update(context.Background(), nil) }
 
 // UpdateIfBehind catches up now, if at least so many records wait for it. It is safe to call while Run runs.
 func (w *Writer) UpdateIfBehind(ctx context.Context, records int64) error {
 	if w.store.RecordsSince(w.consumer.Position(store.Readings)) < records {
 		return nil
 	}
-	return w.update(ctx)
+	return w.update(ctx, nil)
 }
 
-// update reads the book anew each time, so that the agent holds none of it between updates.
-func (w *Writer) update(ctx context.Context) error {
-	return w.file.Do(func(db *sql.DB) error {
-		b, err := openBook(w.dir, db)
-		if err != nil {
-			return err
-		}
-		defer b.close()
-		defer w.consumer.Close()
-
-		// After a repair of the file, the saved position is behind the cursor.
-		w.consumer.MoveTo(store.Readings, b.position)
-		s := summarizer{
-			book:   b,
-			reader: w.consumer.Reader(),
-			wanted: func(Series) bool { return true },
-			save:   func() error { return w.save(b) },
-		}
-		return s.catchUp(ctx)
-	})
-}
-
-// save releases the readings only once their summaries are on disk.
-func (w *Writer) save(b *Book) error {
-	if err := b.save(); err != nil {
-		return err
+// update keeps nothing in memory for the next one. With no pacer it is urgent, and so is any update that it waits for.
+func (w *Writer) update(ctx context.Context, pace *pacer) error {
+	if pace == nil {
+		w.waiting.Add(1)
+		defer w.waiting.Add(-1)
 	}
-	w.consumer.MoveTo(store.Readings, b.position)
+	select {
+	case w.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer func() { <-w.turn }()
+	defer w.consumer.Close()
+
+	if pace != nil {
+		pace.workingSince = time.Now()
+	}
+	// The readings are released only once their summaries are on disk.
+	release := func(at store.Position) { w.consumer.MoveTo(store.Readings, at) }
+	s := saver{do: w.file.Do, afterRound: release, pace: pace, isFirst: !w.hasUpdated}
+	w.hasUpdated = true
+	if err := s.update(ctx, w.consumer.Reader()); err != nil {
+		return fmt.Errorf("updating %s: %w", w.file.Path(), err)
+	}
 	return nil
 }
 

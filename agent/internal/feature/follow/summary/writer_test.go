@@ -2,7 +2,6 @@ package summary
 
 import (
 	"context"
-	"database/sql"
 	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
@@ -89,9 +88,9 @@ func TestTheSummariesDoNotWaitForTheQuarterHourWhenTheirReadingsCrowdTheStore(t 
 	testserver.Eventually(t, "the summaries to catch up", func() bool { return r.savedPosition().Segment > 2 })
 }
 
-func TestAPassThatIsSavedInPartsKeepsEverySeries(t *testing.T) {
+func TestADeviceOfManyBundlesKeepsEverySeries(t *testing.T) {
 	wide := &sdk.Source{Site: "s", Input: "env", Device: "t1", Interval: 10 * time.Minute}
-	for i := range maxUnsavedDays + 50 {
+	for i := range 3*maxBundleSeries + 5 {
 		wide.Points = append(wide.Points, sdk.Point{Name: fmt.Sprint("p", i), Type: sdk.Float})
 	}
 	r := newRig(t, newStoppedClock(), ampleDisk)
@@ -125,47 +124,6 @@ func TestACutDividesACellOnlyForTheReaderThatAsks(t *testing.T) {
 	if len(whole) != 1 || whole[0].Sum != 7 {
 		t.Errorf("without it, the cells are %+v", whole)
 	}
-}
-
-// addPlantDay stores a day of 200 meters with three points each, and returns the number of readings.
-func (r *rig) addPlantDay(interval time.Duration) int {
-	var sources []*sdk.Source
-	for i := range 200 {
-		m := meter(interval)
-		m.Device = fmt.Sprintf("m%03d", i)
-		m.Points = append(m.Points, sdk.Point{Name: "power", Type: sdk.Float}, sdk.Point{Name: "volts", Type: sdk.Float})
-		sources = append(sources, m)
-	}
-
-	random := rand.New(rand.NewPCG(1, 4))
-	slots := int(24 * time.Hour / interval)
-	var records []sdk.Record
-	for slot := range slots {
-		for _, source := range sources {
-			reading := newReading(source, monday.Add(time.Duration(slot)*interval), float64(2200+random.IntN(200))/10)
-			reading.SetFloat(0, float64(5_000_000+slot*10+random.IntN(10))/100)
-			records = append(records, reading)
-		}
-		if len(records) >= 20_000 {
-			must(r.t, r.store.Readings.Append(records))
-			records = nil
-		}
-	}
-	must(r.t, r.store.Readings.Append(records))
-	return slots * len(sources)
-}
-
-func BenchmarkSummarizing(b *testing.B) {
-	r := newRig(b, newStoppedClock(), ampleDisk)
-	readings := r.addPlantDay(10 * time.Second)
-	for b.Loop() {
-		must(b, r.writer.file.Do(func(db *sql.DB) error {
-			_, err := db.Exec("DELETE FROM days; " + Schema.Tidy)
-			return err
-		}))
-		must(b, r.writer.Update())
-	}
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N*readings), "ns/reading")
 }
 
 func TestUpdateIfBehindWaitsForEnoughRecords(t *testing.T) {

@@ -24,8 +24,8 @@ type Query struct {
 
 func anySource(*sdk.Source) bool { return true }
 
-// QueryFrames yields the readings in the period and the outages that reach into it, a batch at a time, in the order of
-// the batches' first slots. It is [Reader.Query] without the sorting: the rows of one frame can be later than those of
+// QueryFrames yields the readings in the period and the outages that reach into it, a batch at a time, in the order in
+// which they were stored. It is [Reader.Query] without the sorting: the rows of one frame can be later than those of
 // the next, and a slot comes at each of its revisions, of which the highest counts. Rows of revision 0 occupy no slot.
 //
 // A frame is valid only during the call, and can have values that belong to none of its rows.
@@ -34,6 +34,7 @@ func (r *Reader) QueryFrames(q Query, yield func(*frame.Frame) error) error {
 	if err != nil {
 		return err
 	}
+	slices.SortFunc(hits, func(a, b hit) int { return a.at.Compare(b.at) })
 	err = eachHit(r, q, hits, func(_ int, f *frame.Frame) error {
 		if f.Len() == 0 {
 			return nil

@@ -120,11 +120,6 @@ func (r *Reader) NextFrame(from catalog.Position, into *frame.Frame) (catalog.Po
 	return nextFrame(r, from, into, packedBatch.decode, nil)
 }
 
-// NextSlots is a quicker [Reader.NextFrame] for a caller that looks at no value or problem. The rows may lack those.
-func (r *Reader) NextSlots(from catalog.Position, into *frame.Frame) (catalog.Position, error) {
-	return nextFrame(r, from, into, packedBatch.decodeSlots, nil)
-}
-
 // nextFrame calls onSegment, unless that is nil, on entering each later segment.
 func nextFrame(
 	r *Reader, from catalog.Position, into *frame.Frame, decode func(packedBatch, *frame.Frame) error, onSegment func(id int64),
