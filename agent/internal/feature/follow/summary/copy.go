@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/aging"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -13,6 +14,23 @@ import (
 
 // ForCopies lets the copy of a store keep summaries of its own.
 var ForCopies = copies.Summaries{Schema: Schema, Position: savedPosition, Update: updateCopy}
+
+// ForCopiesWith is ForCopies for copies whose old days may get coarser. newCoarsener is called for each step, with a
+// reader of the copy.
+func ForCopiesWith(newCoarsener func(*store.Reader) (*Coarsener, error)) copies.Summaries {
+	summaries := ForCopies
+	summaries.History = func(dir string, do func(func(*sql.DB) error) error) aging.Part {
+		return newHistory(do, func() (*Coarsener, error) {
+			reader, err := store.OpenReader(dir)
+			if err != nil {
+				return nil, err
+			}
+			defer reader.Close()
+			return newCoarsener(reader)
+		})
+	}
+	return summaries
+}
 
 // updateCopy is [copies.Summaries.Update].
 func updateCopy(ctx context.Context, reader *store.Reader, db *sql.DB, beforeSave func(catalog.Span) error) error {

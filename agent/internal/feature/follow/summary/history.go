@@ -18,9 +18,9 @@ type history struct {
 	newCoarsener func() (*Coarsener, error)
 }
 
-// NewHistory returns the summaries as a part of history. do calls a function with their file. newCoarsener is called
+// newHistory returns the summaries as a part of history. do calls a function with their file. newCoarsener is called
 // once for each step. While it returns nil, nothing gets coarser.
-func NewHistory(do func(func(*sql.DB) error) error, newCoarsener func() (*Coarsener, error)) aging.Part {
+func newHistory(do func(func(*sql.DB) error) error, newCoarsener func() (*Coarsener, error)) aging.Part {
 	return history{do: do, newCoarsener: newCoarsener}
 }
 
@@ -98,7 +98,7 @@ func (h history) Coarsen(ctx context.Context, level aging.Level, before time.Tim
 // coarseningStep rewrites some of the oldest blocks with a function from a day's cells to fewer.
 type coarseningStep struct {
 	editor  editor
-	coarsen func(s Series, day []Cell, level int) []Cell
+	coarsen func(s Series, day []Cell, level aging.Level) []Cell
 	level   aging.Level
 	// work counts cells, and stands for the time that the step has taken.
 	work int
@@ -164,7 +164,7 @@ func (s *coarseningStep) coarsenDays(series Series, cells []Cell) []Cell {
 	var coarse []Cell
 	for rest := cells; len(rest) > 0; {
 		end := indexOfTime(rest, Floor(rest[0].First, Day)+Day)
-		coarse = append(coarse, s.coarsen(series, rest[:end:end], int(s.level))...)
+		coarse = append(coarse, s.coarsen(series, rest[:end:end], s.level)...)
 		rest = rest[end:]
 	}
 	return append(cells[:0], coarse...)

@@ -52,7 +52,7 @@ func Open(s *store.Store, c clock.Clock, log *slog.Logger) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.AddHistory(Schema.File, NewHistory(file.Do, w.coarsener))
+	s.AddHistory(Schema.File, newHistory(file.Do, w.coarsener))
 	return w, nil
 }
 
@@ -65,7 +65,7 @@ func (w *Writer) coarsener() (*Coarsener, error) {
 	if newCoarsener := w.newCoarsener.Load(); newCoarsener != nil {
 		return (*newCoarsener)()
 	}
-	return nil, nil //nolint:nilnil // NewHistory takes nil for none.
+	return nil, nil //nolint:nilnil // newHistory takes nil for none.
 }
 
 // follow starts the consumer at the position that was saved.

@@ -24,6 +24,11 @@ func (s *Set) history() []aging.Entry {
 		events := historyFile{entry: e, name: eventlog.Schema.File}
 		backlogs := func() ([]seglog.Backlog, error) { return backlogsOf(whole.replica) }
 		parts = append(parts, events.part(eventlog.History{Do: events.do, Backlogs: backlogs}))
+
+		if r := whole.replica; r.summaries.History != nil {
+			summaries := historyFile{entry: e, name: r.summaries.Schema.File}
+			parts = append(parts, summaries.part(r.summaries.History(r.dir.Path(), summaries.do)))
+		}
 	}
 	return parts
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/aging"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
@@ -32,6 +33,9 @@ type Summaries struct {
 	// Update brings a copy's file up to its last reading. It calls beforeSave before each commit, with the slots of
 	// any revisions that it could not sum up.
 	Update func(ctx context.Context, reader *store.Reader, db *sql.DB, beforeSave func(missed catalog.Span) error) error
+	// History returns the summaries of the copy in a folder as a part of history. do calls a function with their file.
+	// If History is nil, they never get coarser.
+	History func(dir string, do func(func(*sql.DB) error) error) aging.Part
 }
 
 // revisions is the revised readings that a copy has yet to sum up. To do so, it needs the readings around them.
