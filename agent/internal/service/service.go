@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// maxReportRows bounds a report that is made in the agent, which holds it in memory.
+	// maxReportRows bounds a report that is made in the agent, which has other work to do.
 	maxReportRows = 200_000
 	// maxPeerReads is how many calls of peers read the store at once, so that they never starve collecting.
 	maxPeerReads = 3

@@ -67,6 +67,7 @@ func (o *reportOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	defer made.Close()
 	document := format.NewDocument(made, o.query, settings, time.Now())
 	if namesPipeline(cmd) {
 		addConfigToCommands(document.Questions, o.configPath)
@@ -75,10 +76,15 @@ func (o *reportOptions) run(cmd *cobra.Command) error {
 	if o.query.IsWidened(document.Made, settings.Timezone) {
 		fmt.Fprintln(o.stderr, "The period is widened to whole quarter hours.")
 	}
-	printReportNotices(o.stderr, document)
+	// This reads all rows once, so a temporary file that cannot be read is noticed before any row is printed.
+	survey := surveyRows(document.AllRows())
+	if err := document.Err(); err != nil {
+		return err
+	}
+	printReportNotices(o.stderr, document, survey)
 	lossErr := o.checkWhole(document.WholeFrom, settings.Timezone)
 
-	err = o.write(cmd.Context(), document)
+	err = o.write(cmd.Context(), document, survey)
 	if open := len(document.Questions); err == nil && open > 0 {
 		err = fmt.Errorf("the report is not final, since it has %s", text.Count(open, "open question"))
 	}
@@ -103,6 +109,7 @@ func (o *reportOptions) completeQuery() error {
 	}
 	o.query.Tags = tags
 	o.query.Full = o.query.Full || workbook
+	o.query.ForWorkbook = workbook
 	return nil
 }
 
@@ -133,7 +140,7 @@ func (o *reportOptions) checkWhole(wholeFrom time.Time, zone *time.Location) err
 
 // write writes the report in the chosen format. For the table, the warnings follow on standard output. For the other
 // formats they go to standard error, so that they do not disturb a program that reads the output.
-func (o *reportOptions) write(ctx context.Context, document *format.Document) error {
+func (o *reportOptions) write(ctx context.Context, document *format.Document, survey *rowSurvey) error {
 	var err error
 	warnings := o.stderr
 	switch {
@@ -144,19 +151,17 @@ func (o *reportOptions) write(ctx context.Context, document *format.Document) er
 	case o.xlsx != "":
 		err = o.writeWorkbook(ctx, document)
 	default:
-		err = printReport(o.stdout, document)
+		err = printReport(o.stdout, document, survey)
 		warnings = o.stdout
 	}
-	printMissing(warnings, document)
+	printMissing(warnings, document, survey)
 	printQuestions(warnings, document.Questions)
 	return err
 }
 
 func (o *reportOptions) writeCSV(document *format.Document) error {
-	data := format.CSV(document)
-	o.bom.write(o.stdout, format.NeedsBOM(data))
-	_, err := o.stdout.Write(data)
-	return err
+	o.bom.write(o.stdout, format.CSVNeedsBOM(document))
+	return format.WriteCSV(o.stdout, document)
 }
 
 func (o *reportOptions) writeWorkbook(ctx context.Context, document *format.Document) error {
@@ -164,6 +169,6 @@ func (o *reportOptions) writeWorkbook(ctx context.Context, document *format.Docu
 	if err != nil {
 		return fmt.Errorf("%s was not written: %w", o.xlsx, err)
 	}
-	fmt.Fprintf(o.stderr, "Wrote %s to %s.\n", text.Count(len(document.Rows), "row"), o.xlsx)
+	fmt.Fprintf(o.stderr, "Wrote %s to %s.\n", text.Count(document.RowCount(), "row"), o.xlsx)
 	return nil
 }

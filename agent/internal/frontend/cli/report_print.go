@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,17 +38,17 @@ func newStepKey(meter report.Series, note report.Note) stepKey {
 	return stepKey{meter: meter, kind: note.Kind, wording: figurePattern.ReplaceAllString(note.Text, "")}
 }
 
-func printReport(w io.Writer, document *format.Document) error {
-	tableErr := printReportTable(w, document)
+func printReport(w io.Writer, document *format.Document, survey *rowSurvey) error {
+	tableErr := printReportTable(w, document, survey)
 	notesErr := printNotes(w, document)
-	return errors.Join(tableErr, notesErr)
+	return errors.Join(tableErr, notesErr, document.Err())
 }
 
-func printReportNotices(w io.Writer, document *format.Document) {
-	if len(document.Rows) == 0 {
+func printReportNotices(w io.Writer, document *format.Document, survey *rowSurvey) {
+	if document.RowCount() == 0 {
 		fmt.Fprintln(w, "No stored reading of a numeric point matches.")
 	}
-	if anyRow(document.Rows, func(r *report.Row) bool { return r.Counter && r.Tariff == calendar.NoTariff }) {
+	if survey.hasNoTariff {
 		fmt.Fprintf(w, "No tariff covers some of the time. Its consumption has no cost, and is in the rows named %s.\n",
 			calendar.NoTariff)
 	}
@@ -61,7 +62,7 @@ func printNotes(w io.Writer, document *format.Document) error {
 	keyOf := func(note format.MeterNote) stepKey { return newStepKey(note.Meter, note.Note) }
 	var notes []format.MeterNote
 	summed := false
-	for _, similar := range groupBy(format.Notes(document.Rows), keyOf) {
+	for _, similar := range groupBy(format.Notes(document.AllRows()), keyOf) {
 		if len(similar) > maxSimilarSteps {
 			similar = []format.MeterNote{sumNotes(similar)}
 			summed = true
@@ -98,7 +99,7 @@ func sumNotes(similar []format.MeterNote) format.MeterNote {
 }
 
 // printMissing names the meters that have no figure, and the sums that are unknown for lack of one.
-func printMissing(w io.Writer, document *format.Document) {
+func printMissing(w io.Writer, document *format.Document, survey *rowSurvey) {
 	var lines []string
 	if len(document.Missing) > 0 {
 		var names []string
@@ -107,7 +108,7 @@ func printMissing(w io.Writer, document *format.Document) {
 		}
 		lines = append(lines, "No figure in the whole period: "+format.JoinNames(names)+".")
 	}
-	lines = append(lines, unknownSumLines(document.Rows)...)
+	lines = append(lines, unknownSumLines(survey.unknownSums)...)
 
 	if len(lines) > 0 {
 		fmt.Fprintln(w)
@@ -115,33 +116,12 @@ func printMissing(w io.Writer, document *format.Document) {
 	text.PrintLines(w, lines)
 }
 
-// sumKey is equal among the rows of one group or virtual meter.
-type sumKey struct {
-	series report.Series
-	group  string
-}
-
-func unknownSumLines(rows []report.Row) []string {
-	var unknown []*report.Row
-	for i := range rows {
-		if len(rows[i].Missing) > 0 {
-			unknown = append(unknown, &rows[i])
-		}
-	}
-
+func unknownSumLines(sums []*unknownSum) []string {
 	var lines []string
-	keyOf := func(row *report.Row) sumKey { return sumKey{series: row.Series, group: row.Group} }
-	for _, group := range groupBy(unknown, keyOf) {
-		var meters []string
-		for _, row := range group {
-			meters = append(meters, row.Missing...)
-		}
-		slices.Sort(meters)
-		meters = slices.Compact(meters)
-
-		first := group[0]
+	for _, sum := range sums {
 		lines = append(lines, fmt.Sprintf("%s (%s) is unknown in %s, with no figure for %s.",
-			cmp.Or(first.Group, first.Device), first.Point, text.Count(len(group), "row"), format.JoinNames(meters)))
+			cmp.Or(sum.group, sum.series.Device), sum.series.Point, text.Count(sum.rows, "row"),
+			format.JoinNames(slices.Sorted(maps.Keys(sum.meters)))))
 	}
 	return lines
 }

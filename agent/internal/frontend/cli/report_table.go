@@ -31,20 +31,20 @@ func (c *reportColumns) add(title string, cell func(*report.Row) string) {
 }
 
 // printReportTable shows a column only where it says something, so that the table fits a terminal.
-func printReportTable(w io.Writer, document *format.Document) error {
-	if len(document.Rows) == 0 {
+func printReportTable(w io.Writer, document *format.Document, survey *rowSurvey) error {
+	if document.RowCount() == 0 {
 		return nil
 	}
-	columns := slices.Concat(labelColumns(document), counterColumns(document), statisticColumns(document.Rows))
+	columns := slices.Concat(labelColumns(document, survey), counterColumns(document, survey), statisticColumns(survey))
 
 	cells := make([]any, len(columns))
 	for i, column := range columns {
 		cells[i] = column.title
 	}
 	t := text.NewTable(w, cells...)
-	for row := range document.Rows {
+	for row := range document.AllRows() {
 		for i, column := range columns {
-			cells[i] = column.cell(&document.Rows[row])
+			cells[i] = column.cell(row)
 		}
 		t.Row(cells...)
 	}
@@ -52,13 +52,12 @@ func printReportTable(w io.Writer, document *format.Document) error {
 }
 
 // labelColumns say which series and which time a row is about.
-func labelColumns(document *format.Document) reportColumns {
-	rows := document.Rows
+func labelColumns(document *format.Document, survey *rowSurvey) reportColumns {
 	var columns reportColumns
-	if anyRow(rows, func(r *report.Row) bool { return r.Site != rows[0].Site }) {
+	if survey.hasSeveralSites {
 		columns.add("SITE", func(r *report.Row) string { return r.Site })
 	}
-	if anyRow(rows, func(r *report.Row) bool { return r.Input != "" }) {
+	if survey.hasInput {
 		columns.add("INPUT", func(r *report.Row) string { return r.Input })
 	}
 	if document.GroupBy == "" {
@@ -67,11 +66,11 @@ func labelColumns(document *format.Document) reportColumns {
 		columns.add("GROUP", func(r *report.Row) string { return r.Group })
 	}
 	columns.add("POINT", func(r *report.Row) string { return r.Point })
-	if anyRow(rows, func(r *report.Row) bool { return r.Unit != "" }) {
+	if survey.hasUnit {
 		columns.add("UNIT", func(r *report.Row) string { return r.Unit })
 	}
 
-	times := formatRowTimes(rows)
+	times := formatRowTimes(survey.times)
 	columns.add("FROM", func(r *report.Row) string { return times[r.From] })
 	columns.add("TO", func(r *report.Row) string { return times[r.To] })
 	if document.By.Shift {
@@ -84,10 +83,9 @@ func labelColumns(document *format.Document) reportColumns {
 }
 
 // counterColumns have the figures of counters.
-func counterColumns(document *format.Document) reportColumns {
-	rows := document.Rows
+func counterColumns(document *format.Document, survey *rowSurvey) reportColumns {
 	by := document.By
-	hasCounters := anyRow(rows, func(r *report.Row) bool { return r.Counter })
+	hasCounters := survey.hasCounter
 	// Weeks, months and years are billing periods. A bill is checked against the meter's readings, and charges for the
 	// peak too.
 	billingPeriods := []calendar.Period{calendar.Week, calendar.Month, calendar.Year}
@@ -95,63 +93,47 @@ func counterColumns(document *format.Document) reportColumns {
 	isGroupsByDay := document.GroupBy != "" && by.Period == calendar.Day
 
 	var columns reportColumns
-	if isBill && anyRow(rows, func(r *report.Row) bool { return r.Opening != nil }) {
+	if isBill && survey.hasOpening {
 		columns.add("OPENING", func(r *report.Row) string { return meterReadingCell(r, r.Opening) })
 		columns.add("CLOSING", func(r *report.Row) string { return meterReadingCell(r, r.Closing) })
 	}
 	if hasCounters {
 		columns.add("CONSUMPTION", func(r *report.Row) string { return decimalCell(r.Counter, r.Consumption) })
 	}
-	if anyRow(rows, func(r *report.Row) bool { return format.OpenQuestions(r) > 0 }) {
+	if survey.hasQuestion {
 		columns.add("UNBOOKED", unbookedCell)
 	}
 	if hasCounters && by.Tariff {
 		columns.add("PRICE", func(r *report.Row) string { return floatCell(r.Counter, r.Price) })
 		columns.add("COST", func(r *report.Row) string { return decimalCell(r.Counter, r.Cost) })
 	}
-	if (isBill || isGroupsByDay) && anyRow(rows, func(r *report.Row) bool { return r.PeakDemand != nil }) {
+	if (isBill || isGroupsByDay) && survey.hasPeak {
 		columns.add("PEAK", func(r *report.Row) string { return decimalCell(r.Counter, r.PeakDemand) })
 	}
 	return columns
 }
 
 // statisticColumns have the figures of the points that are no counters, and say how far a row can be trusted.
-func statisticColumns(rows []report.Row) reportColumns {
+func statisticColumns(survey *rowSurvey) reportColumns {
 	var columns reportColumns
-	if anyRow(rows, func(r *report.Row) bool { return !r.Counter }) {
+	if survey.hasStatistics {
 		columns.add("MIN", func(r *report.Row) string { return floatCell(!r.Counter, r.Min) })
 		columns.add("MEAN", func(r *report.Row) string { return floatCell(!r.Counter, r.Mean) })
 		columns.add("MAX", func(r *report.Row) string { return floatCell(!r.Counter, r.Max) })
 	}
 	columns.add("COMPLETENESS", completenessCell)
-	if anyRow(rows, func(r *report.Row) bool { return r.Counter || r.Estimated }) {
+	if survey.hasCounter || survey.hasEstimate {
 		columns.add("ESTIMATED", estimatedCell)
 	}
 	return columns
 }
 
-// anyRow is [slices.ContainsFunc] without a copy of each row.
-func anyRow(rows []report.Row, matches func(*report.Row) bool) bool {
-	for i := range rows {
-		if matches(&rows[i]) {
-			return true
-		}
-	}
-	return false
-}
-
 // formatRowTimes writes the rows' ends in the shortest way that --from reads back as the same times.
 // Each is formatted only once, since every series has the same ones.
-func formatRowTimes(rows []report.Row) map[time.Time]string {
-	formatted := map[time.Time]string{}
-	for i := range rows {
-		formatted[rows[i].From] = ""
-		formatted[rows[i].To] = ""
-	}
-
+func formatRowTimes(times map[time.Time]bool) map[time.Time]string {
 	layout := time.DateOnly
 	offsets := map[int]bool{}
-	for t := range formatted {
+	for t := range times {
 		_, offset := t.Zone()
 		offsets[offset] = true
 		if t.Hour() != 0 || t.Minute() != 0 {
@@ -162,7 +144,8 @@ func formatRowTimes(rows []report.Row) map[time.Time]string {
 		layout += "Z07:00" // When the clocks go back, one hour comes twice.
 	}
 
-	for t := range formatted {
+	formatted := make(map[time.Time]string, len(times))
+	for t := range times {
 		formatted[t] = t.Format(layout)
 	}
 	return formatted

@@ -115,7 +115,7 @@ func TestTheTableTellsTheTwoHoursOfAnAutumnNightApart(t *testing.T) {
 	}
 	first := time.Date(2026, 10, 25, 0, 0, 0, 0, time.UTC).In(berlin)
 	second := first.Add(time.Hour)
-	times := formatRowTimes([]report.Row{{From: first, To: second}})
+	times := formatRowTimes(map[time.Time]bool{first: true, second: true})
 	if got := times[first] + " " + times[second]; got != "2026-10-25T02:00+02:00 2026-10-25T02:00+01:00" {
 		t.Error(got)
 	}
@@ -128,7 +128,8 @@ func TestReportNamesTheSiteWhenThereAreSeveral(t *testing.T) {
 			rows = append(rows, report.Row{Series: report.Series{Site: site, Input: "env", Device: "th-1", Point: "level"}})
 		}
 		var out strings.Builder
-		if err := printReportTable(&out, &format.Document{Report: report.Report{Rows: rows}}); err != nil {
+		document := &format.Document{Report: report.Report{Rows: rows}}
+		if err := printReportTable(&out, document, surveyRows(document.AllRows())); err != nil {
 			t.Fatal(err)
 		}
 		return out.String()

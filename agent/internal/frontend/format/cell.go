@@ -146,7 +146,7 @@ func completenessCell(r *report.Row) cell {
 // that 100 % means that nothing is missing. It is not known for a row that expects nothing, nor for a sum that would
 // look complete only because one of its meters has no slots at all.
 func Completeness(r *report.Row) (share float64, known bool) {
-	if len(r.Missing) > 0 && r.Completeness == 1 {
+	if r.GoodUnknown || len(r.Missing) > 0 && r.Completeness == 1 {
 		return 0, false
 	}
 	// The tolerance keeps a float's error from rounding an exact share down.

@@ -76,9 +76,9 @@ var mainColumns = []column{
 	{name: "min", value: func(r *report.Row) any { return floatNumber(r.Min) }, applies: isNotCounter},
 	{name: "mean", value: func(r *report.Row) any { return floatNumber(r.Mean) }, applies: isNotCounter},
 	{name: "max", value: func(r *report.Row) any { return floatNumber(r.Max) }, applies: isNotCounter},
-	{name: "good", value: func(r *report.Row) any { return wholeNumber(r.Good) }},
+	{name: "good", value: func(r *report.Row) any { return ifGoodKnown(r, wholeNumber(r.Good)) }},
 	{name: "expected", value: func(r *report.Row) any { return wholeNumber(r.Expected) }},
-	{name: "completeness", value: func(r *report.Row) any { return floatNumber(&r.Completeness) }},
+	{name: "completeness", value: func(r *report.Row) any { return ifGoodKnown(r, floatNumber(&r.Completeness)) }},
 	{name: "estimated", value: func(r *report.Row) any { return r.Estimated }},
 }
 
@@ -97,6 +97,13 @@ var detailColumns = []column{
 	{name: "missing", value: func(r *report.Row) any { return r.Missing }},
 	{name: "tags", value: func(r *report.Row) any { return r.Tags }},
 	{name: "notes", value: func(r *report.Row) any { return r.Notes }},
+}
+
+func ifGoodKnown(r *report.Row, value any) any {
+	if r.GoodUnknown {
+		return nil
+	}
+	return value
 }
 
 func decimalNumber(d *decimal.Decimal) any {

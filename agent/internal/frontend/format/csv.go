@@ -1,10 +1,11 @@
 package format
 
 import (
-	"bytes"
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,21 +16,37 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/csvrows"
 )
 
-// CSV returns the rows under a header, in UTF-8 with no byte-order mark.
-func CSV(d *Document) []byte {
+// WriteCSV writes the rows under a header, in UTF-8 with no byte-order mark.
+func WriteCSV(w io.Writer, d *Document) error {
 	columns := rowShape(&d.Report).columns(mainColumns, detailColumns)
-	var table bytes.Buffer
-	out := csv.NewWriter(&table)
+	out := csv.NewWriter(w)
 	cells := mapSlice(columns, func(c column) string { return c.name })
-	_ = out.Write(cells) // a bytes.Buffer takes anything
-	for row := range d.Rows {
+	if err := out.Write(cells); err != nil {
+		return err
+	}
+	for row := range d.AllRows() {
 		for i, c := range columns {
-			cells[i] = csvCell(flatten(c.value(&d.Rows[row])))
+			cells[i] = csvCell(flatten(c.value(row)))
 		}
-		_ = out.Write(cells)
+		if err := out.Write(cells); err != nil {
+			return err
+		}
 	}
 	out.Flush()
-	return table.Bytes()
+	return errors.Join(d.Err(), out.Error())
+}
+
+// CSVNeedsBOM reports whether Excel would garble the text that [WriteCSV] writes.
+func CSVNeedsBOM(d *Document) bool {
+	var text []byte
+	for r := range d.AllRows() {
+		text = fmt.Append(text[:0], r.Site, r.Input, r.Device, r.Group, r.Point, r.Unit, r.Shift, r.Tariff, r.Parent,
+			tagsText(r.Tags), notesText(r.Notes), strings.Join(r.Missing, ""))
+		if NeedsBOM(text) {
+			return true
+		}
+	}
+	return false
 }
 
 func csvCell(value any) string {

@@ -1,7 +1,7 @@
 // Package format writes a report as JSON, as CSV and as a workbook.
 // docs/reports.md describes the three.
 //
-// Start reading at [Document], and then at [WriteJSON], [CSV] or [WriteWorkbook]. The three
+// Start reading at [Document], and then at [WriteJSON], [WriteCSV] or [WriteWorkbook]. The three
 // share the columns in columns.go. Each sheet of a workbook has a file named sheet_*.go.
 //
 // The files named wide_*.go write stored readings with a column for each point, which docs/export.md describes.

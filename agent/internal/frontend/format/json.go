@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"io"
+	"iter"
 	"strconv"
 	"time"
 
@@ -49,7 +50,10 @@ func WriteJSON(w io.Writer, d *Document) error {
 	out.text(`{"from":`)
 	out.value(optionalTime(d.From))
 	out.field("to", optionalTime(d.To))
-	out.rows("rows", asked, d.Rows)
+	out.rowSeq("rows", asked, d.AllRows())
+	if err := d.Err(); err != nil {
+		return err // The object stays open, so that no program takes it for a whole report.
+	}
 	out.field("questions", mapSlice(d.Questions, questionToJSON))
 	out.field("missing", mapSlice(d.Missing, seriesToJSON))
 	out.field("notices", d.Notices)
@@ -193,18 +197,23 @@ func (w *jsonWriter) marshal(value any) {
 }
 
 func (w *jsonWriter) rows(name string, s shape, rows []report.Row, more ...column) {
+	w.rowSeq(name, s, eachRow(rows), more...)
+}
+
+func eachRow(rows []report.Row) iter.Seq[*report.Row] { return (&report.Report{Rows: rows}).AllRows() }
+
+func (w *jsonWriter) rowSeq(name string, s shape, rows iter.Seq[*report.Row], more ...column) {
 	columns := s.columns(mainColumns, detailColumns, more)
 	w.key(",", name)
 	w.text("[")
-	for i := range rows {
-		if i > 0 {
-			w.text(",")
-		}
-		separator := "{"
+	opening := "{"
+	for row := range rows {
+		separator := opening
+		opening = ",{"
 		for _, c := range columns {
-			if c.appliesTo(&rows[i]) {
+			if c.appliesTo(row) {
 				w.key(separator, c.name)
-				w.value(c.value(&rows[i]))
+				w.value(c.value(row))
 				separator = ","
 			}
 		}

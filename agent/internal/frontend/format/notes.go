@@ -2,6 +2,7 @@ package format
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
@@ -31,18 +32,19 @@ type MeterNote struct {
 
 // Notes returns the notes of these rows by meter and time, without the open questions.
 // A note that a virtual meter repeats from one of its real meters is given once.
-func Notes(rows []report.Row) []MeterNote {
+func Notes(rows iter.Seq[*report.Row]) []MeterNote {
 	list := noteList{steps: map[step]bool{}, pointSteps: map[pointStep]bool{}}
 	// Real meters come first, so that a repeated note is listed under the meter that it is about.
-	for i := range rows {
-		if !rows[i].Virtual {
-			list.addRow(&rows[i])
+	var virtual []report.Row
+	for row := range rows {
+		if !row.Virtual {
+			list.addRow(row)
+		} else if len(row.Notes) > 0 {
+			virtual = append(virtual, *row)
 		}
 	}
-	for i := range rows {
-		if rows[i].Virtual {
-			list.addRow(&rows[i])
-		}
+	for i := range virtual {
+		list.addRow(&virtual[i])
 	}
 	SortNotes(list.notes)
 	return list.notes

@@ -3,6 +3,7 @@ package format
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 
@@ -45,11 +46,11 @@ func notesSheet(d *Document, amounts amounts) sheet {
 
 // rowsWithNotes returns the rows with the shortest periods that each meter has, since one row holds a limited number of
 // notes.
-func rowsWithNotes(d *Document) []report.Row {
+func rowsWithNotes(d *Document) iter.Seq[*report.Row] {
 	if d.GroupBy == "" {
-		return d.Rows
+		return d.AllRows()
 	}
-	return d.Meters
+	return eachRow(d.Meters)
 }
 
 // notesTable lays out the lines of the sheet of notes.

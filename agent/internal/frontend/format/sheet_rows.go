@@ -15,19 +15,19 @@ func rowsSheet(d *Document) sheet {
 	columns := rowShape(&d.Report).columns(mainColumns, []column{utcOffsetColumn}, detailColumns)
 	header := headerLine(mapSlice(columns, func(c column) string { return c.name })...)
 	for i, c := range columns {
-		if len(d.Rows) > 0 && rowCell(c, &d.Rows[0]).align == "" {
+		if d.RowCount() > 0 && rowCell(c, d.RowAt(0)).align == "" {
 			header.cells[i].align = "right"
 		}
 	}
 	return sheet{
 		name:    rowsSheetName,
 		isTable: true,
-		count:   1 + len(d.Rows),
+		count:   1 + d.RowCount(),
 		line: func(i int) line {
 			if i == 0 {
 				return header
 			}
-			return line{cells: mapSlice(columns, func(c column) cell { return rowCell(c, &d.Rows[i-1]) })}
+			return line{cells: mapSlice(columns, func(c column) cell { return rowCell(c, d.RowAt(i-1)) })}
 		},
 	}
 }

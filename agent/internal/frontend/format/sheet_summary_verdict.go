@@ -1,6 +1,7 @@
 package format
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -60,7 +61,7 @@ func (v *verdict) addMissing(d *Document, meters []report.Row) {
 		v.add(bad, "MISSING: no figure for %s: %s. A sum that needs such a figure is unknown.",
 			english.Plural(len(names), "meter", ""), JoinNames(names))
 	}
-	if len(d.Rows) == 0 {
+	if d.RowCount() == 0 {
 		v.add(bad, "MISSING: no stored reading of a numeric point matches.")
 	}
 }
@@ -80,10 +81,10 @@ func (v *verdict) addEstimatedMeters(meters []report.Row) {
 
 func (v *verdict) addEstimatedRows(d *Document, hasCostSheet bool) {
 	var parts []string
-	if n := countInexact(d.Costs); n > 0 && hasCostSheet {
+	if n := countInexact(eachRow(d.Costs)); n > 0 && hasCostSheet {
 		parts = append(parts, english.Plural(n, "line", "")+" of the sheet "+costSheetName)
 	}
-	if n := countInexact(d.Rows); n > 0 {
+	if n := countInexact(d.AllRows()); n > 0 {
 		parts = append(parts, english.Plural(n, "row", "")+" of the sheet "+rowsSheetName)
 	}
 	if len(parts) > 0 {
@@ -102,10 +103,10 @@ func meterNames(meters []report.Row, matches func(*report.Row) bool) []string {
 }
 
 // countInexact counts the rows that are estimated or have no figure.
-func countInexact(rows []report.Row) int {
+func countInexact(rows iter.Seq[*report.Row]) int {
 	count := 0
-	for i := range rows {
-		if rows[i].Estimated || (rows[i].Counter && rows[i].Consumption == nil) {
+	for row := range rows {
+		if row.Estimated || row.TooCoarse || (row.Counter && row.Consumption == nil) {
 			count++
 		}
 	}

@@ -64,7 +64,11 @@ func TestCSVHasNewColumnsAfterTheMainOnes(t *testing.T) {
 	}
 
 	want := strings.Join(names, ",") + "\n" + strings.Join(cells, ",") + "\n"
-	if diff := cmp.Diff(want, string(CSV(d))); diff != "" {
+	var got strings.Builder
+	if err := WriteCSV(&got, d); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, got.String()); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -45,6 +45,9 @@ func WriteWorkbook(w io.Writer, d *Document) error {
 			return fmt.Errorf("making the workbook: %w", err)
 		}
 	}
+	if err := d.Err(); err != nil {
+		return err
+	}
 	return book.file.Write(w)
 }
 

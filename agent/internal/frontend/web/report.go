@@ -30,19 +30,19 @@ var reportFormats = map[string]reportFormat{
 }
 
 func writeReportCSV(w io.Writer, document *format.Document) error {
-	table := format.CSV(document)
-	if format.NeedsBOM(table) {
-		table = append([]byte(format.BOM), table...)
+	if format.CSVNeedsBOM(document) {
+		if _, err := io.WriteString(w, format.BOM); err != nil {
+			return err
+		}
 	}
-	_, err := w.Write(table)
-	return err
+	return format.WriteCSV(w, document)
 }
 
 func reportParser(settings func() config.Agent) func(*params) (view.ReportQuery, renderer[view.Report]) {
 	return func(p *params) (view.ReportQuery, renderer[view.Report]) {
 		query, chosen := parseReport(p)
 		return query, func(report view.Report) (any, error) {
-			return chosen.render(format.NewDocument(report, query, settings(), time.Now()))
+			return chosen.render(format.NewDocument(report, query, settings(), time.Now()), report.Close)
 		}
 	}
 }
@@ -69,12 +69,16 @@ func parseReport(p *params) (view.ReportQuery, reportFormat) {
 	return query, chosen
 }
 
-func (f reportFormat) render(document *format.Document) (any, error) {
+func (f reportFormat) render(document *format.Document, release func()) (any, error) {
 	// A download has no place to say that a member's records are missing, and would look complete. Only JSON is sent
 	// then.
 	if document.Unreachable != nil && f.fileName != "" {
+		release()
 		return nil, document.Unreachable
 	}
-	write := func(w io.Writer) error { return f.write(w, document) }
+	write := func(w io.Writer) error {
+		defer release()
+		return f.write(w, document)
+	}
 	return file{contentType: f.contentType, name: f.fileName, write: write}, nil
 }

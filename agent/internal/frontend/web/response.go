@@ -1,7 +1,6 @@
 package web
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/spool"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
@@ -43,6 +43,9 @@ func extendWriteDeadline(w http.ResponseWriter) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout)) // every connection has deadlines
 }
 
+// maxHeldBodyBytes is the size above which a response waits in a temporary file until it is whole.
+const maxHeldBodyBytes = 8 << 20
+
 // writeResult sends all of a result or an error, and never part of one.
 func writeResult(w http.ResponseWriter, result any, err error) {
 	if err != nil {
@@ -53,8 +56,14 @@ func writeResult(w http.ResponseWriter, result any, err error) {
 	if !ok {
 		content = file{contentType: jsonType, write: func(w io.Writer) error { return json.NewEncoder(w).Encode(result) }}
 	}
-	var body bytes.Buffer
-	if err := content.write(&body); err != nil {
+	spooled := spool.New(maxHeldBodyBytes)
+	defer spooled.Close()
+	if err := content.write(spooled); err != nil {
+		writeFailure(w, err)
+		return
+	}
+	body, err := spooled.Reader()
+	if err != nil {
 		writeFailure(w, err)
 		return
 	}
@@ -64,8 +73,8 @@ func writeResult(w http.ResponseWriter, result any, err error) {
 	if content.name != "" {
 		w.Header().Set("Content-Disposition", `attachment; filename="`+content.name+`"`)
 	}
-	w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
-	_, _ = body.WriteTo(w) // it fails if the client has gone
+	w.Header().Set("Content-Length", strconv.FormatInt(body.Size(), 10))
+	_, _ = io.Copy(w, body) // it fails if the client has gone
 }
 
 // writeFailure sends an error with the status of its kind.

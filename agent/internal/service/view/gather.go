@@ -45,6 +45,8 @@ type PartRequest struct {
 	Cuts []summary.Cut
 	// FindWholeFrom asks for [Part.WholeFrom].
 	FindWholeFrom bool `json:",omitempty"`
+	// Page asks for only some of the excerpts. The rest of a [Part] comes with the first page.
+	Page report.Page `json:",omitzero"`
 }
 
 // Part is one store's answer to a [PartRequest], or those of several joined.
@@ -52,6 +54,8 @@ type Part struct {
 	Names    Names
 	Tracks   []completeness.Track
 	Excerpts []report.Excerpt
+	// NextPage is set if there are more excerpts.
+	NextPage *report.Page `json:",omitempty"`
 	// Corrections are all that the store has, whatever the request selects.
 	Corrections correction.List
 	// WholeFrom is set if the excerpts lack readings from before this time, which the store once had.
@@ -128,9 +132,13 @@ func readTracks(ctx context.Context, f Folder, reader *store.Reader, request Par
 // Excerpts answers [CallExcerpts].
 func (f Folder) Excerpts(ctx context.Context, request PartRequest) (Part, error) {
 	return readResult(f, func(reader *store.Reader) (Part, error) {
-		part, err := readTracks(ctx, f, reader, request.widenedForReport())
-		if err != nil {
-			return Part{}, err
+		var part Part
+		var err error
+		if request.Page.After == nil {
+			part, err = readTracks(ctx, f, reader, request.widenedForReport())
+			if err != nil {
+				return Part{}, err
+			}
 		}
 		// Tracks can do without corrections that are lost, but a report cannot.
 		part.Corrections, err = f.loadCorrections(reader)
@@ -145,7 +153,7 @@ func (f Folder) Excerpts(ctx context.Context, request PartRequest) (Part, error)
 		reportRequest := request.reportRequest()
 		reportRequest.Corrections = part.Corrections
 		reportRequest.Cuts = request.Cuts
-		part.Excerpts, err = report.Excerpts(ctx, reader, reportRequest)
+		part.Excerpts, part.NextPage, err = report.PageOfExcerpts(ctx, reader, reportRequest, request.Page)
 		if err != nil || !request.FindWholeFrom {
 			return part, err
 		}
@@ -165,16 +173,26 @@ func (s Site) gatherTracks(ctx context.Context, stores *peer.Stores, request Par
 
 // gatherExcerpts returns the other stores' answers to [CallExcerpts], joined.
 func (s Site) gatherExcerpts(ctx context.Context, stores *peer.Stores, request PartRequest) Part {
-	if len(stores.List()) > 0 {
-		found, _ := s.gatherCorrections(ctx, stores) // The caller meets an error in the local store by itself.
-		request = request.withCorrections(found.Corrections)
-	}
+	request = request.forStores(ctx, s, stores)
 	return s.gather(ctx, stores, newQuestion(ctx, s.Folder, CallExcerpts, request, Folder.Excerpts))
 }
 
+// forStores widens a request for excerpts by the corrections of all stores.
+func (r PartRequest) forStores(ctx context.Context, s Site, stores *peer.Stores) PartRequest {
+	if len(stores.List()) == 0 {
+		return r
+	}
+	found, _ := s.gatherCorrections(ctx, stores) // The caller meets an error in the local store by itself.
+	return r.withCorrections(found.Corrections)
+}
+
 func (s Site) gather(ctx context.Context, stores *peer.Stores, question peer.Question[Part]) Part {
+	return joinAnswers(s, stores, peer.AskStores(ctx, stores, question))
+}
+
+func joinAnswers(s Site, stores *peer.Stores, answers []peer.Answer[Part]) Part {
 	var joined Part
-	for _, answer := range peer.AskStores(ctx, stores, question) {
+	for _, answer := range answers {
 		part := answer.Value
 		if answer.Place.Copy != nil {
 			for i, track := range part.Tracks {

@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/spool"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -31,19 +32,46 @@ type ReportQuery struct {
 	Full bool
 	// SkipWholeFrom saves finding [Report.WholeFrom], for a caller that has no place to show it.
 	SkipWholeFrom bool
+	// ForWorkbook refuses a report that one sheet cannot hold, before it is made.
+	ForWorkbook bool
 }
 
-// Report is the answer to a [ReportQuery].
+const (
+	// maxWorkbookRows is how many rows a sheet holds below its header.
+	maxWorkbookRows = 1<<20 - 1
+	// spoolMemoryBytes is how much of a report's packed rows, and of other stores' summaries, stays in memory.
+	spoolMemoryBytes = 4 << 20
+)
+
+// Report is the answer to a [ReportQuery]. It must be closed.
 type Report struct {
 	report.Report
 	// Unreachable has the members whose records the report lacks. It must not be shown as a whole one then.
 	Unreachable peer.Unreachable
 	// WholeFrom is set if the report lacks readings from before this time, which a store once had.
 	WholeFrom time.Time
+
+	rows *spool.Spool
+}
+
+// Close frees the temporary file of a long report's rows.
+func (r Report) Close() {
+	if r.rows != nil {
+		r.rows.Close()
+	}
 }
 
 // Report makes a report from the records of all members.
 func (s Site) Report(ctx context.Context, query ReportQuery) (Report, error) {
+	rows := spool.New(spoolMemoryBytes)
+	result, err := makeReport(ctx, s, query, rows)
+	if err != nil {
+		rows.Close()
+	}
+	return result, err
+}
+
+func makeReport(ctx context.Context, s Site, query ReportQuery, rows *spool.Spool) (Report, error) {
 	selected, err := s.Folder.newPartRequest(query.Query)
 	if err != nil {
 		return Report{}, err
@@ -51,6 +79,10 @@ func (s Site) Report(ctx context.Context, query ReportQuery) (Report, error) {
 	request, err := s.Folder.newReportRequest(ctx, query, selected)
 	if err != nil {
 		return Report{}, err
+	}
+	request.Spool = rows
+	if query.ForWorkbook && request.MaxRows == 0 {
+		request.MaxRows = maxWorkbookRows
 	}
 
 	job := reportJob{
@@ -60,8 +92,13 @@ func (s Site) Report(ctx context.Context, query ReportQuery) (Report, error) {
 		needed:  selected.withIngredients(request.Ingredients()),
 	}
 	job.needed.FindWholeFrom = !query.SkipWholeFrom
-	job.peers = s.gatherExcerpts(ctx, s.findStores(ctx), job.needed)
-	result := Report{Unreachable: job.peers.unreachable}
+	cells := spool.New(spoolMemoryBytes)
+	defer cells.Close()
+	job.peers, err = spoolExcerpts(ctx, s, s.findStores(ctx), job.needed, cells)
+	if err != nil {
+		return Report{}, err
+	}
+	result := Report{Unreachable: job.peers.unreachable, rows: rows}
 	result.Report, err = readResult(s.Folder, func(reader *store.Reader) (report.Report, error) {
 		return job.run(ctx, reader)
 	})
@@ -122,7 +159,7 @@ func (j reportJob) run(ctx context.Context, reader *store.Reader) (report.Report
 	}
 
 	renamed := renameNotices(j.query.Selection, corrections)
-	if len(renamed) > 0 && len(result.Rows) == 0 {
+	if len(renamed) > 0 && result.RowCount() == 0 {
 		return report.Report{}, api.WrongCall(strings.Join(renamed, " "))
 	}
 	result.Notices = slices.Concat(renamed, result.Notices)
@@ -151,6 +188,9 @@ func (j reportJob) countSlots(
 
 // explain turns the errors that the caller can avoid by changing the request into an [api.WrongCall].
 func (j reportJob) explain(err error) error {
+	if errors.Is(err, report.ErrTooLong) && j.folder.MaxRows == 0 {
+		return api.WrongCallf("a sheet cannot hold more than %d rows; choose a shorter period, or --csv", maxWorkbookRows)
+	}
 	if errors.Is(err, report.ErrTooLong) {
 		return api.WrongCallf("that report has more than %d rows; choose fewer devices or a shorter period, or use `rollcall report`", j.folder.MaxRows)
 	}

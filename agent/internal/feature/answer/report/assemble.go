@@ -26,10 +26,14 @@ func (a assembler) report() Report {
 		GroupBy:   sc.GroupBy,
 		From:      sc.timeOf(sc.frame.whole.From),
 		To:        sc.timeOf(sc.frame.whole.To),
-		Rows:      a.plan.rows(kind, askedLayout),
 		Questions: a.questions(),
 		Missing:   a.missing(),
 		Notices:   noticesOf(sc, a.plan),
+	}
+	if a.plan.spool != nil {
+		result.spooled = newSpooledRows(a.plan.spool, a.plan, kind)
+	} else {
+		result.Rows = a.plan.rows(kind, askedLayout)
 	}
 	if !sc.Full {
 		return result

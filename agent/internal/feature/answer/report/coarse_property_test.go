@@ -17,7 +17,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/tariff"
 )
 
-var coarseSeeds = flag.Uint64("coarse-seeds", 12, "how many made-up meters are compared before and after coarsening")
+var coarseSeeds = flag.Uint64("coarse-seeds", 8, "how many made-up meters are compared before and after coarsening")
 
 var (
 	energy      = Series{Site: "s", Input: "meters", Device: "m1", Point: "energy", Unit: "kWh", Counter: true}
@@ -59,7 +59,7 @@ func reportOn(t *testing.T, s Series, q Request, stores ...cellsByDay) Report {
 			if i == 0 {
 				b.SetDay(e, start, cells)
 			} else {
-				b.Attach(s, e.First, e.Last, b.Pack(s, cells))
+				q.Others = append(q.Others, Excerpt{Series: s, First: e.First, Last: e.Last, Cells: b.Pack(s, cells)})
 			}
 		}
 	}

@@ -91,7 +91,7 @@ func describeDay(s *subject, h *history, from int64) string {
 	}
 
 	text := fmt.Sprintf("%s: %v to %v, sum %v of %d slots", s.Device, whole.Min, whole.Max, whole.Sum, whole.Count)
-	if h.isInexact(span{From: from, To: from+day}) {
+	if h.isInexact(span{From: from, To: from + day}) {
 		text += ", estimated"
 	}
 	return text

@@ -40,7 +40,7 @@ const (
 // period as it takes to be sure that reading more would change nothing.
 func (h *history) load(b *summary.Book, s *subject, from, to int64) error {
 	margin := 1
-	if s.Counter && (len(s.entries) > 1 || len(s.entries[0].Attached) > 0) {
+	if s.Counter && (len(s.entries) > 1 || len(s.others[s.entries[0].Series]) > 0) {
 		// The margin is counted for each name and store separately, so a narrow one could leave holes in the merged
 		// cells.
 		margin = wideMargin
@@ -113,11 +113,11 @@ func (h *history) readCells(b *summary.Book, s *subject, from, to int64, margin 
 		more.Before = more.Before || beyond.Before
 		more.After = more.After || beyond.After
 
-		if err := h.addAttached(b, e, start, s.adoptions[e.Series]); err != nil {
+		if err := h.addExcerpts(b, s.others[e.Series], start, s.adoptions[e.Series]); err != nil {
 			return summary.Beyond{}, err
 		}
 		h.dropOtherDevices(s, i, start)
-		parts += 1 + len(e.Attached)
+		parts += 1 + len(s.others[e.Series])
 	}
 
 	if parts > 1 {
@@ -127,18 +127,20 @@ func (h *history) readCells(b *summary.Book, s *subject, from, to int64, margin 
 	return more, nil
 }
 
-// addAttached appends the other stores' cells of an entry, whose own cells begin at start.
-func (h *history) addAttached(b *summary.Book, e *summary.Entry, start int, adoptions []revise.Adoptions) error {
+// addExcerpts appends the other stores' cells of an entry, whose own cells begin at start.
+func (h *history) addExcerpts(b *summary.Book, excerpts []Excerpt, start int, adoptions []revise.Adoptions) error {
 	if adoptions != nil {
 		markAdopted(h.cells[start:], adoptions[0])
 	}
-	for i, packed := range e.Attached {
+	for i, x := range excerpts {
 		first := len(h.cells)
-		var err error
-		h.cells, err = b.Unpack(h.cells, e.Series, packed)
+		packed, err := x.packedCells()
+		if err == nil {
+			h.cells, err = b.Unpack(h.cells, x.Series, packed)
+		}
 		if err != nil {
 			// The error is not wrapped, since it is no damage to this store.
-			return fmt.Errorf("reading another member's summary of %s of %s: %s", e.Point, e.Device, err.Error())
+			return fmt.Errorf("reading another member's summary of %s of %s: %s", x.Point, x.Device, err.Error())
 		}
 		if adoptions != nil {
 			markAdopted(h.cells[first:], adoptions[i+1])

@@ -67,7 +67,6 @@ func (h *history) inspect(s *subject, from, to int64) correction.Point {
 	hasCell := slices.ContainsFunc(h.cells, func(c summary.Cell) bool { return c.Overlaps(from, to-1) })
 	p.InPeriod = hasCell || h.isInexact(span{From: from, To: to})
 
-
 	for _, sample := range h.samples {
 		p.Values = append(p.Values, correction.Value{At: time.Unix(0, sample.At), Value: sample.Value})
 	}

@@ -3,10 +3,12 @@ package report
 import (
 	"cmp"
 	"context"
+	"io"
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/spool"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
@@ -24,6 +26,47 @@ type Excerpt struct {
 	To   int64 `json:",omitempty"`
 	// Adopted has the quarter hours around the cells that the store has adopted from others.
 	Adopted revise.Adoptions `json:",omitempty"`
+
+	// spooled is set in place of Cells by [SpoolExcerpts].
+	spooled *io.SectionReader
+}
+
+// Page asks for a part of a store's excerpts. The zero Page asks for all.
+type Page struct {
+	// After has the names of the last series of the page before.
+	After *Series `json:",omitempty"`
+	// MaxBytes ends the page with the series at which its cells reach this size.
+	MaxBytes int
+}
+
+// SpoolExcerpts moves the cells of excerpts to a spool, which must stay open while reports are made from them.
+func SpoolExcerpts(excerpts []Excerpt, to *spool.Spool) error {
+	offset := to.Size()
+	for _, x := range excerpts {
+		if _, err := to.Write(x.Cells); err != nil {
+			return err
+		}
+	}
+	all, err := to.Reader()
+	if err != nil {
+		return err
+	}
+	for i := range excerpts {
+		x := &excerpts[i]
+		x.spooled = io.NewSectionReader(all, offset, int64(len(x.Cells)))
+		offset += x.spooled.Size()
+		x.Cells = nil
+	}
+	return nil
+}
+
+func (x Excerpt) packedCells() ([]byte, error) {
+	if x.spooled == nil {
+		return x.Cells, nil
+	}
+	packed := make([]byte, x.spooled.Size())
+	_, err := io.ReadFull(io.NewSectionReader(x.spooled, 0, x.spooled.Size()), packed)
+	return packed, err
 }
 
 // reach returns a time outside of which the excerpt has no cells.
@@ -36,13 +79,31 @@ func (x Excerpt) reach() span {
 
 // Excerpts returns what a report of this period needs. That includes a series
 // with no reading in it, whose values may be the far end of a step.
-func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []Excerpt, err error) {
+func Excerpts(ctx context.Context, reader *store.Reader, q Request) ([]Excerpt, error) {
+	excerpts, _, err := PageOfExcerpts(ctx, reader, q, Page{})
+	return excerpts, err
+}
+
+// PageOfExcerpts returns a part of [Excerpts], and the next page if there is one.
+func PageOfExcerpts(
+	ctx context.Context, reader *store.Reader, q Request, page Page,
+) (excerpts []Excerpt, next *Page, err error) {
 	err = withBook(ctx, reader, q, func(b *summary.Book) error {
 		period := q.period()
 		excerpts = nil
+		next = nil
+		size := 0
 		isNeeded := q.selectStored()
 		entries := b.Entries(func(e *summary.Entry) bool { return isNeeded(e.Series) && e.First <= e.Last })
-		for _, e := range entries {
+		for i, e := range entries {
+			if page.After != nil && summary.CompareNames(e.Series, *page.After) <= 0 {
+				continue
+			}
+			isFull := page.MaxBytes > 0 && size >= page.MaxBytes
+			if isFull && summary.CompareNames(e.Series, entries[i-1].Series) != 0 {
+				next = &Page{After: new(entries[i-1].Series), MaxBytes: page.MaxBytes}
+				return nil
+			}
 			margin := 1
 			if e.Counter {
 				margin = wideMargin
@@ -60,19 +121,22 @@ func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []
 				x.To = cells[len(cells)-1].Last() + 1
 			}
 			excerpts = append(excerpts, x)
+			size += len(x.Cells)
 		}
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return excerpts, addAdoptions(reader, excerpts)
+	return excerpts, next, addAdoptions(reader, excerpts)
 }
 
-// attachExcerpts adds what other stores have.
+// attachExcerpts widens the book's entries to the slots that other stores have.
 func attachExcerpts(b *summary.Book, excerpts []Excerpt) {
 	for _, x := range excerpts {
-		b.Attach(x.Series, x.First, x.Last, x.Cells)
+		e := b.Entry(x.Series)
+		e.First = min(e.First, x.First)
+		e.Last = max(e.Last, x.Last)
 	}
 }
 

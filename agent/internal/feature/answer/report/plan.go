@@ -18,6 +18,8 @@ type plan struct {
 	leftOut map[leftOut]bool
 	// overlaps has, by device, the groups that together count its consumption more than once.
 	overlaps map[string][]string
+	// spool is nil if the rows are in memory.
+	spool *rowSpool
 }
 
 type leftOut struct {
@@ -44,14 +46,18 @@ func newPlan(sc *scope, grids *gridCache) (*plan, error) {
 	rows := 0
 	for _, s := range p.sums {
 		s.prepareTables(sc, grids)
-		if sc.MaxRows > 0 && s.kind != divisorSum {
+		if (sc.MaxRows > 0 || sc.Spool != nil && rows <= maxHeldRows) && s.kind != divisorSum {
 			rows += s.countRows()
 		}
-		if rows > sc.MaxRows {
+		if sc.MaxRows > 0 && rows > sc.MaxRows {
 			return nil, ErrTooLong
 		}
 		s.maxNotes = limitForEach(maxNotesInReport, len(p.sums)*s.longestGrid(), minNotesInRow, maxNotesInRow)
 	}
+	if sc.Spool != nil && sc.rowSpool == nil && rows > maxHeldRows {
+		sc.rowSpool = newRowSpool(sc.Spool, sc.Calendar.Zone)
+	}
+	p.spool = sc.rowSpool
 	return p, nil
 }
 
@@ -92,18 +98,28 @@ func (p *plan) reuseSums(earlier *plan) (unfinished []*sum) {
 func (p *plan) rows(kind sumKind, l layout) []Row {
 	var lists [][]Row
 	for _, s := range p.sums {
-		if s.kind != kind {
-			continue
+		if s.kind == kind {
+			lists = append(lists, p.rowsOf(s, l))
 		}
-		rows := s.tables[l].rows
-		if s.virtual != nil && s.virtual.isRatio {
-			var produced []Row
-			if divisor := p.byKey[sumKey{kind: divisorSum, virtual: s.virtual}]; divisor != nil {
-				produced = divisor.tables[l].rows
-			}
-			rows = divide(rows, produced, s.virtual.rowSeries())
-		}
-		lists = append(lists, rows)
 	}
 	return slices.Concat(lists...)
+}
+
+func (p *plan) rowsOf(s *sum, l layout) []Row {
+	rows := p.rowsIn(&s.tables[l])
+	if s.virtual == nil || !s.virtual.isRatio {
+		return rows
+	}
+	var produced []Row
+	if divisor := p.byKey[sumKey{kind: divisorSum, virtual: s.virtual}]; divisor != nil {
+		produced = p.rowsIn(&divisor.tables[l])
+	}
+	return divide(rows, produced, s.virtual.rowSeries())
+}
+
+func (p *plan) rowsIn(t *table) []Row {
+	if t.block != nil {
+		return p.spool.read(t.block)
+	}
+	return t.rows
 }

@@ -45,7 +45,8 @@ func makeFromBook(ctx context.Context, b *summary.Book, q Request) (Report, erro
 	if err != nil {
 		return Report{}, err
 	}
-	return assembler{scope: sc, plan: p}.report(), nil
+	result := assembler{scope: sc, plan: p}.report()
+	return result, result.Err()
 }
 
 // computeSums returns the plan of a report, with the rows of all its sums.
@@ -95,10 +96,21 @@ func fillSums(ctx context.Context, sc *scope, sums []*sum) error {
 		}
 	}
 
-	meters := slices.Concat(sc.meters, sc.unmatched())
+	// A sum holds its tallies until it has all its terms, so the meters of a group are taken one after another.
+	var meters []*realMeter
+	for _, s := range sums {
+		if s.kind != totalSum && len(s.terms) > 1 {
+			for _, t := range s.terms {
+				meters = append(meters, t.meter)
+			}
+		}
+	}
+	meters = slices.Concat(meters, sc.meters, sc.unmatched())
 	queue := make(chan *realMeter, len(meters))
+	isQueued := map[*realMeter]bool{}
 	for _, m := range meters {
-		if !m.loaded || len(terms[m]) > 0 {
+		if !isQueued[m] && (!m.loaded || len(terms[m]) > 0) {
+			isQueued[m] = true
 			queue <- m
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/spool"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/tariff"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -35,6 +36,8 @@ type Request struct {
 	Full bool
 	// MaxRows, unless it is 0, refuses a longer report with ErrTooLong.
 	MaxRows int
+	// Spool, unless it is nil, takes the rows of a long report. It must stay open while they are read.
+	Spool *spool.Spool
 
 	// Windows returns the tariff windows that price a series. It is nil if there are no tariffs.
 	Windows       func(s Series, earlierNames []string) ([]tariff.Window, error)

@@ -20,8 +20,10 @@ type Report struct {
 	GroupBy string
 	// From and To are the period as it was widened, or the data's own where an end was left open.
 	From, To time.Time
-	// Rows are what was asked for, by series or group and then by time, shift and tariff.
-	Rows []Row
+	// Rows are what was asked for, by series or group and then by time, shift and tariff. They are nil in a long
+	// report whose request has a Spool, so read those with [Report.AllRows].
+	Rows    []Row
+	spooled *spooledRows
 	// Questions has each unexplained step of the selection once, by series and then by time.
 	Questions []Question
 	// Missing has the selected counters of the pipeline that have no figure in the whole period.
@@ -84,7 +86,9 @@ type Row struct {
 
 	Good, Expected int64 // slots
 	Completeness   float64
-	Estimated      bool
+	// GoodUnknown says that the row cuts a day of which only the count of Good slots is left.
+	GoodUnknown bool
+	Estimated   bool
 	// Partial says that some of the row's time, up to now, lies outside the values. A counter's row is then
 	// Estimated too.
 	Partial bool

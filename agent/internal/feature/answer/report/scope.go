@@ -25,6 +25,8 @@ type scope struct {
 	// sharedOrigins has the site and input of each family, where all its series share them.
 	sharedOrigins map[family]Series
 	wiring        wiring
+	// rowSpool is set once a plan has too many rows to hold.
+	rowSpool *rowSpool
 }
 
 func newScope(b *summary.Book, q Request) (*scope, error) {

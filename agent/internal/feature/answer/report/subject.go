@@ -24,6 +24,8 @@ type subject struct {
 	corrections []correction.Correction
 	// present is what the pipeline declares of it now, or nil if it has left the pipeline.
 	present *summary.Facts
+	// others has the request's excerpts, by series.
+	others map[Series][]Excerpt
 	// adoptions is that of the request.
 	adoptions map[Series][]revise.Adoptions
 }
@@ -44,7 +46,12 @@ func subjects(b *summary.Book, q Request) []*subject {
 	withReadings := b.Entries(func(e *summary.Entry) bool { return e.First <= e.Last && isNeeded(e.Series) })
 	list := joinRenamed(withReadings, q.Corrections)
 	list = slices.DeleteFunc(list, func(s *subject) bool { return !q.Select(s.Series) })
+	others := map[Series][]Excerpt{}
+	for _, x := range q.Others {
+		others[x.Series] = append(others[x.Series], x)
+	}
 	for _, s := range list {
+		s.others = others
 		s.present = present[s.Series]
 		s.adoptions = q.adoptions
 	}

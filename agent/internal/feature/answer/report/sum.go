@@ -191,6 +191,10 @@ func (s *sum) finish(sc *scope) {
 		if layoutIndex == tariffLayout {
 			cost = s.costOf(joined)
 		}
+		if layoutIndex == askedLayout && sc.rowSpool != nil && len(t.rows) > 0 {
+			t.block = sc.rowSpool.write(t.rows)
+			t.rows = nil
+		}
 	}
 
 	whole := s.tables[wholeLayout].rows

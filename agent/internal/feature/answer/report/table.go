@@ -12,6 +12,15 @@ type table struct {
 	// lanes has a lane for each way in which the terms are priced.
 	lanes []*lane
 	rows  []Row
+	// block is set in place of rows if those are in the spool.
+	block *rowBlock
+}
+
+func (t *table) rowCount() int {
+	if t.block != nil {
+		return t.block.count
+	}
+	return len(t.rows)
 }
 
 // lane is the part of a table whose terms are priced alike, and so have the same rows.

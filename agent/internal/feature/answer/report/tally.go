@@ -153,7 +153,9 @@ func (r *Row) setCount(count completeness.Count) {
 	}
 	r.Good = count.Good
 	r.Expected = count.Expected
-	r.Completeness, _ = count.Share()
+	share, isKnown := count.Share()
+	r.GoodUnknown = r.GoodUnknown || !isKnown && count.Expected > 0
+	r.Completeness = share
 }
 
 // divide returns the rows of a consumption for each unit produced.
@@ -182,6 +184,7 @@ func divide(consumed, produced []Row, series Series) []Row {
 		r.Unbooked = decimal.Zero // It is in the meters' own units, as their notes are.
 		r.Members += divisor.Members
 		r.TooCoarse = r.TooCoarse || divisor.TooCoarse
+		r.GoodUnknown = r.GoodUnknown || divisor.GoodUnknown
 		r.Missing = sortedUnique(slices.Concat(r.Missing, divisor.Missing))
 		r.Notes = slices.Concat(r.Notes, divisor.Notes)
 		slices.SortStableFunc(r.Notes, compareNotes)

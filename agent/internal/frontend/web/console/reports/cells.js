@@ -62,7 +62,7 @@ export const consumptionCell = (row) => h("span", "doubted", doubts(row), h("spa
 /** A sum would look complete if the member that it lacks has no slots at all. @param {ReportRow} row */
 export function completeCell(row) {
   const hidesMember = !!row.missing?.length && row.good === row.expected;
-  return row.expected && !hidesMember ? percent(row.good, row.expected) : unknown;
+  return row.expected && row.good !== null && !hidesMember ? percent(row.good, row.expected) : unknown;
 }
 
 /** A card that shows a long list one page at a time.
