@@ -24,6 +24,9 @@ var current atomic.Pointer[policy]
 // less, since nearly all of it is settings that never become garbage. GOGC overrides it.
 func Pace() { apply(policy{growthBytes: 14 << 20, maxPercent: 100}) }
 
+// Tighten is Pace for a heap with few pointers, which costs little to collect.
+func Tighten() { apply(policy{growthBytes: 4 << 20, maxPercent: 100}) }
+
 // Hurry is Pace for a program that ends soon, whose time matters more than a few megabytes.
 func Hurry() { apply(policy{growthBytes: 32 << 20, maxPercent: 400}) }
 

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/rollcall-agent/rollcall/internal/heap"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
@@ -55,11 +56,13 @@ type DeviceProcessor interface {
 	CheckPoint(point int, o *Observation) error
 }
 
-// ServeDeviceProcessor is [ServeProcessor] for a [DeviceProcessor].
+// ServeDeviceProcessor is [ServeProcessor] for a [DeviceProcessor]. It collects garbage more often than Go does,
+// unless GOGC is set.
 func ServeDeviceProcessor[T any, P interface {
 	*T
 	DeviceProcessor
 }](name string, opts ...Option) {
+	heap.Tighten()
 	serveProcessor(name, opts, func(configured *T) DeviceProcessor { return P(new(*configured)) })
 }
 

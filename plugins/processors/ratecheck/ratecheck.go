@@ -12,7 +12,7 @@ import (
 
 // Serve runs the program as the processor.
 func Serve() {
-	sdk.ServeDeviceProcessor[check]("rate", sdk.Summary("Flags values that change too fast"), sdk.OneThread(), sdk.CompactHeap())
+	sdk.ServeDeviceProcessor[check]("rate", sdk.Summary("Flags values that change too fast"), sdk.OneThread())
 }
 
 // check is the processor's settings, and what it remembers of one device.

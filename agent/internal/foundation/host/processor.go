@@ -15,10 +15,16 @@ var errCheckLate = errors.New("the plugin has not answered in time")
 type Processor struct {
 	instance
 	sources sourceIDs
-	// hasBaseline says, for each point of each source that the process knows, whether it has had a live value.
-	hasBaseline map[*sdk.Source][]bool
+	known   map[*sdk.Source]knownSource // those that the process knows
 	// readings is used again for each call, and checkMu guards it.
 	readings wire.ReadingChecks
+}
+
+// knownSource is what a process has been told of a source.
+type knownSource struct {
+	id uint32
+	// needsBaseline marks the points that have had no live value. It is nil once there are none.
+	needsBaseline []bool
 }
 
 // Processor configures a processor of this type.
@@ -78,5 +84,5 @@ func awaitCheck(ctx context.Context, done <-chan error) error {
 // Forget gives up what the processor remembers of the sources that are gone.
 func (pr *Processor) Forget(gone func(*sdk.Source) bool) {
 	pr.sources.release(gone)
-	maps.DeleteFunc(pr.hasBaseline, func(s *sdk.Source, _ []bool) bool { return gone(s) })
+	maps.DeleteFunc(pr.known, func(s *sdk.Source, _ knownSource) bool { return gone(s) })
 }

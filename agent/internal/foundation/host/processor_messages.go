@@ -51,7 +51,7 @@ func callOrKill[Request any](
 
 func (pr *Processor) packChecks(p *process, request CheckRequest) checkMessages {
 	if pr.sources.process != p {
-		pr.hasBaseline = map[*sdk.Source][]bool{}
+		pr.known = map[*sdk.Source]knownSource{}
 	}
 	newSources := pr.sources.beginMessage(p)
 	m := checkMessages{baselines: &wire.Checks{Processor: pr.id, Live: true}}
@@ -61,10 +61,9 @@ func (pr *Processor) packChecks(p *process, request CheckRequest) checkMessages 
 	readings.Slots = readings.Slots[:0]
 	for i := range request.Readings.Rows {
 		row := &request.Readings.Rows[i]
-		id := pr.sources.id(row.Source)
+		id := pr.introduce(m.baselines, row, request)
 		readings.Sources = append(readings.Sources, id)
 		readings.Slots = append(readings.Slots, row.Slot)
-		pr.addBaselines(m.baselines, id, row, request)
 	}
 
 	// The first message names the new sources.
@@ -98,26 +97,38 @@ func emptied(v *wire.Values) *wire.Values {
 	}
 }
 
-// addBaselines adds the last Good value of each point that has a value in a row, and is new to the process.
-func (pr *Processor) addBaselines(baselines *wire.Checks, id uint32, row *frame.Row, request CheckRequest) {
-	hasBaseline := pr.hasBaseline[row.Source]
-	if hasBaseline == nil {
-		hasBaseline = make([]bool, row.Points())
-		pr.hasBaseline[row.Source] = hasBaseline
+// introduce returns the id of a row's source, and adds to the messages what the process has not been told of it.
+func (pr *Processor) introduce(baselines *wire.Checks, row *frame.Row, request CheckRequest) (id uint32) {
+	source, ok := pr.known[row.Source]
+	if !ok {
+		source = knownSource{id: pr.sources.id(row.Source), needsBaseline: slices.Repeat([]bool{true}, row.Points())}
+		pr.known[row.Source] = source
+	}
+	if source.needsBaseline == nil {
+		return source.id
 	}
 
+	source.addBaselines(baselines, row, request)
+	if !slices.Contains(source.needsBaseline, true) {
+		pr.known[row.Source] = knownSource{id: source.id}
+	}
+	return source.id
+}
+
+// addBaselines adds the last Good value of each point that has a value in a row, and is new to the process.
+func (s knownSource) addBaselines(baselines *wire.Checks, row *frame.Row, request CheckRequest) {
 	var lastGood LastGood
 	for point, t := range request.Readings.Values.Types[row.Start:row.End] {
-		if t == 0 || hasBaseline[point] {
+		if t == 0 || !s.needsBaseline[point] {
 			continue
 		}
 		if lastGood == nil {
 			lastGood = request.LastGood(row.Source)
 		}
 		last := lastGood.At(point)
-		hasBaseline[point] = request.Live || !last.Value.IsZero()
+		s.needsBaseline[point] = !request.Live && last.Value.IsZero()
 		if !last.Value.IsZero() {
-			addCheck(baselines, id, point, last.Slot.UnixNano())
+			addCheck(baselines, s.id, point, last.Slot.UnixNano())
 			baselines.Values = wire.Append(baselines.Values, last.Value)
 		}
 	}
