@@ -23,7 +23,7 @@
 // # Goroutines
 //
 // The callers' goroutines do all the writing. The store starts one of its own, and only while there
-// are files to repair or losses to report. Close waits for it. A query unpacks on a second goroutine.
+// are files to repair or losses to report. Close waits for it. A query decodes on a second goroutine.
 //
 // # Locks
 //

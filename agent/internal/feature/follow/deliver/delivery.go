@@ -2,7 +2,7 @@
 // own pace. It holds one batch in memory, however long the backlog.
 //
 // Start with [Delivery.Run], which says how a batch is sent and retried.
-// batch.go gathers batches, and replay.go sends old records again on request.
+// batch.go gathers batches from the store's frames, and replay.go sends old records again on request.
 package deliver
 
 import (

@@ -35,3 +35,38 @@ var decompressor = sync.OnceValue(func() *zstd.Decoder {
 
 // Decompress appends to dst the content of one or more zstd frames.
 func Decompress(frames, dst []byte) ([]byte, error) { return decompressor().DecodeAll(frames, dst) }
+
+// These are from RFC 8878, section 3.1.1.2.
+const (
+	blockHeaderBytes = 3
+	blockTypeRLE     = 1
+	checksumBytes    = 4
+)
+
+// CutFrame returns the first of several zstd frames and the rest, without decompressing either.
+func CutFrame(frames []byte) (first, rest []byte, err error) {
+	var header zstd.Header
+	if err := header.Decode(frames); err != nil || header.Skippable {
+		return nil, nil, ErrMalformed
+	}
+	end := header.HeaderSize
+	for isLast := false; !isLast; {
+		if end+blockHeaderBytes > len(frames) {
+			return nil, nil, ErrMalformed
+		}
+		block := int(frames[end]) | int(frames[end+1])<<8 | int(frames[end+2])<<16
+		isLast = block&1 != 0
+		size := block >> 3
+		if block>>1&3 == blockTypeRLE {
+			size = 1
+		}
+		end += blockHeaderBytes + size
+	}
+	if header.HasCheckSum {
+		end += checksumBytes
+	}
+	if end > len(frames) {
+		return nil, nil, ErrMalformed
+	}
+	return frames[:end], frames[end:], nil
+}

@@ -1,13 +1,16 @@
 package readinglog
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
@@ -136,6 +139,82 @@ func checkPartialUnpacking(t *testing.T, b *batch, sources []*sdk.Source, all []
 		if diff := cmp.Diff(want, got, exactly); diff != "" {
 			t.Errorf("one device in %d: %s", oneIn, diff)
 		}
+	}
+}
+
+func TestSlotsAndProblemsAreReadWithoutTheValues(t *testing.T) {
+	random := rand.New(rand.NewPCG(8, 8))
+	for _, points := range []int{1, 20, 300} {
+		sources := []*sdk.Source{newSource("a", points), newSource("b", points+1), newSource("c", 0)}
+		var want []sdk.Record
+		for _, source := range sources {
+			for range 3 {
+				want = append(want, randomReading(random, source))
+			}
+		}
+		b := encode(want, func(s *sdk.Source) int64 { return int64(slices.Index(sources, s)) })[0]
+		want = want[:b.count]
+		whole, err := unpack(&b, sources, nil)
+		must(t, err)
+		if diff := cmp.Diff(want, whole, exactly); diff != "" {
+			t.Errorf("%d points: %s", points, diff)
+		}
+
+		var f frame.Frame
+		must(t, b.decodeSlots(&f, sources))
+		if diff := cmp.Diff(want, f.Records(), exactly, cmpopts.IgnoreFields(sdk.Reading{}, "Values")); diff != "" {
+			t.Errorf("%d points, without the values: %s", points, diff)
+		}
+		if points == 300 && f.Values.Len() > 0 {
+			t.Errorf("%d values were decoded", f.Values.Len())
+		}
+	}
+}
+
+// storedBytes returns what the batches of one poll of each source take in a segment.
+func storedBytes(sources []*sdk.Source) int {
+	random := rand.New(rand.NewPCG(9, 9))
+	indexes := map[*sdk.Source]int64{}
+	var records []sdk.Record
+	for i, source := range sources {
+		indexes[source] = int64(i)
+		reading := &sdk.Reading{Source: source, Slot: epoch, CollectedAt: epoch, Revision: 1}
+		for range source.Points {
+			reading.Values = append(reading.Values, sdk.FloatValue(float64(200+random.IntN(50))/10))
+		}
+		records = append(records, reading)
+	}
+	total := 0
+	for _, b := range encode(records, func(s *sdk.Source) int64 { return indexes[s] }) {
+		total += len(b.data) + batchRowOverhead
+	}
+	return total
+}
+
+func TestOneLargeDeviceMakesTheSmallOnesNoLarger(t *testing.T) {
+	var small []*sdk.Source
+	for i := range 2000 {
+		small = append(small, newSource(fmt.Sprint(i), 3))
+	}
+	large := newSource("large", 10_000)
+	apart := storedBytes(small) + storedBytes([]*sdk.Source{large})
+	for _, index := range []int{0, 1000, 2000} {
+		together := storedBytes(slices.Insert(slices.Clone(small), index, large))
+		if together > apart+apart/4 {
+			t.Errorf("with the large device at %d they take %d bytes together, and %d apart", index, together, apart)
+		}
+	}
+}
+
+func TestLongTextsEndABatchToo(t *testing.T) {
+	source := newSource("a", 1)
+	text := sdk.StringValue(strings.Repeat("x", maxBatchBytes/4))
+	var records []sdk.Record
+	for slot := range 8 {
+		records = append(records, &sdk.Reading{Source: source, Slot: at(slot), Values: []sdk.Value{text}})
+	}
+	if batches := encode(records, func(*sdk.Source) int64 { return 0 }); len(batches) != 2 {
+		t.Errorf("there are %d batches, want 2", len(batches))
 	}
 }
 

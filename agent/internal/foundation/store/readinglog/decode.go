@@ -37,7 +37,7 @@ var batchDecoders = sync.Pool{New: func() any { return &batchDecoder{} }}
 func (b *batch) decodePlain(into *frame.Frame, sources []*sdk.Source, wanted []bool) error {
 	d := batchDecoders.Get().(*batchDecoder)
 	defer batchDecoders.Put(d)
-	if err := d.begin(b); err != nil {
+	if err := d.begin(b.data); err != nil {
 		return err
 	}
 	if b.kind == kindOutages {
@@ -51,23 +51,40 @@ func (b *batch) decodePlain(into *frame.Frame, sources []*sdk.Source, wanted []b
 	return nil
 }
 
-// decodeSlots is [batch.decode] for a caller that needs no values or problems. It leaves them out where that is quicker.
+// decodeSlots is [batch.decode] for a caller that needs no values. It leaves them out where that is quicker.
 func (b *batch) decodeSlots(into *frame.Frame, sources []*sdk.Source) error {
 	if b.kind != kindReadings || b.lastSource >= int64(len(sources)) {
 		return b.decode(into, sources, nil)
 	}
+	slots, problems, ok := withoutValues(b.data)
+	if !ok {
+		return b.decode(into, sources, nil)
+	}
+
 	into.Reset()
 	d := batchDecoders.Get().(*batchDecoder)
 	defer batchDecoders.Put(d)
-	if err := d.begin(b); err != nil {
+	if err := d.begin(slots, problems); err != nil {
 		return err
 	}
 	d.readSources(into, int(b.count), sources, nil)
 	d.readIntColumns(into)
-	if d.Err() != nil {
+	d.readProblems(into)
+	if d.Err() != nil || d.Remaining() > 0 {
 		into.Reset()
+		return codec.ErrMalformed
 	}
-	return d.Err()
+	return nil
+}
+
+// withoutValues returns the zstd frames before and after that of a batch's values, if they have one of their own.
+func withoutValues(data []byte) (slots, problems []byte, ok bool) {
+	slots, rest, err := codec.CutFrame(data)
+	if err != nil || len(rest) == 0 {
+		return nil, nil, false
+	}
+	_, problems, err = codec.CutFrame(rest)
+	return slots, problems, err == nil
 }
 
 // batchDecoder reads one batch after another, and keeps its buffers.
@@ -87,10 +104,17 @@ type decodedRow struct {
 
 const notWanted = -1
 
-func (d *batchDecoder) begin(b *batch) (err error) {
-	d.plain, err = codec.Decompress(b.data, d.plain[:0])
+// begin decompresses the parts of a batch, and goes to the start of the first.
+func (d *batchDecoder) begin(parts ...[]byte) (err error) {
+	d.plain = d.plain[:0]
+	for _, part := range parts {
+		d.plain, err = codec.Decompress(part, d.plain)
+		if err != nil {
+			return err
+		}
+	}
 	d.Decoder = *codec.NewDecoder(d.plain)
-	return err
+	return nil
 }
 
 // readRows adds the rows whose sources are wanted, or all if wanted is nil.

@@ -18,6 +18,9 @@ const (
 	maxBatchRecords = 256
 	// maxBatchBytes ends a batch by what its rows take in a frame. It is about 32,000 numbers.
 	maxBatchBytes = 288 << 10
+	// The values of a batch get a zstd frame of their own from minSeparateBytes on, so that a reader which needs
+	// only slots and qualities can pass over them. Fewer are quicker to decode than the extra frames would be.
+	minSeparateBytes = 4 << 10
 
 	nanosPerMilli = int64(time.Millisecond)
 )
@@ -98,7 +101,7 @@ func (e *batchEncoder) addOutages(outages []*sdk.Outage, indexOf indexFunc) {
 			e.plain.Int(int64(o.Quality))
 			e.plain.Text(o.Reason)
 		}
-		e.finish(b)
+		e.finish(b, e.plain.Bytes())
 	}
 }
 
@@ -149,9 +152,17 @@ func (e *batchEncoder) addBatchOfRows(rows []rowRef) {
 			e.plain.Delta(&last, column.get(row.Row))
 		}
 	}
+	valuesStart := len(e.plain.Bytes())
 	e.writeValues(rows)
+	valuesEnd := len(e.plain.Bytes())
 	e.writeProblems(rows)
-	e.finish(b)
+
+	plain := e.plain.Bytes()
+	if valuesEnd-valuesStart < minSeparateBytes {
+		e.finish(b, plain)
+		return
+	}
+	e.finish(b, plain[:valuesStart], plain[valuesStart:valuesEnd], plain[valuesEnd:])
 }
 
 // writeValues writes a column for each point. A row drops out after its last point.
@@ -192,10 +203,12 @@ func (e *batchEncoder) writeProblems(rows []rowRef) {
 	}
 }
 
-// finish compresses what has been written as the data of a batch.
-func (e *batchEncoder) finish(b batch) {
+// finish compresses what has been written as the data of a batch, with a zstd frame for each part of it.
+func (e *batchEncoder) finish(b batch, parts ...[]byte) {
 	start := len(e.compressed)
-	e.compressed = compressor().EncodeAll(e.plain.Bytes(), e.compressed)
+	for _, part := range parts {
+		e.compressed = compressor().EncodeAll(part, e.compressed)
+	}
 	b.data = slices.Clip(e.compressed[start:])
 	e.batches = append(e.batches, b)
 	e.plain.Reset()

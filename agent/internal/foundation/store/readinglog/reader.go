@@ -140,14 +140,14 @@ func nextFrame(
 	return at, err
 }
 
-// each yields the records from a position on, and returns the end of the series. If onSegment is not nil, it is called
-// on entering each later segment.
+// each yields the records from a position on, whose rows may lack their values, and returns the end of the series.
+// If onSegment is not nil, it is called on entering each later segment.
 func (r *Reader) each(
 	from catalog.Position, onSegment func(id int64), yield func(*frame.Frame) error,
 ) (catalog.Position, error) {
 	var f frame.Frame
 	for {
-		first, err := nextFrame(r, from, &f, packedBatch.decode, onSegment)
+		first, err := nextFrame(r, from, &f, packedBatch.decodeSlots, onSegment)
 		if f.Len() == 0 {
 			return first, err
 		}
