@@ -128,7 +128,8 @@ func TestASpooledReportHasTheSameRows(t *testing.T) {
 			return fmt.Sprint(plain, lines([]Row{*r}), priceKey(r.Price))
 		}
 		for i := range held.Rows {
-			if got, want := text(spooled.RowAt(i)), text(&held.Rows[i]); got != want {
+			want := text(&held.Rows[i])
+			if got := text(spooled.RowAt(i)); got != want {
 				t.Fatalf("row %d is\n%s, not\n%s", i, got, want)
 			}
 		}
