@@ -108,6 +108,11 @@ func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
+	a.Summaries.SetCoarsener(func() (*summary.Coarsener, error) {
+		reader := st.Reader()
+		defer reader.Close()
+		return coarsenerOf(a, reader)
+	})
 
 	a.writers = newStage(context.Background())
 	a.followers = newStage(context.Background())

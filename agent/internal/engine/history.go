@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/history"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
 )
 
@@ -27,7 +28,8 @@ func (a *Agent) openKeeping() (*keeping, error) {
 	if c.Fleet != nil {
 		own.Member = c.Fleet.Member
 	}
-	set, err := copies.Open(a.Store, copies.Options{Member: own.Member, Summaries: summary.ForCopies})
+	summaries := summary.ForCopiesWith(func(r *store.Reader) (*summary.Coarsener, error) { return coarsenerOf(a, r) })
+	set, err := copies.Open(a.Store, copies.Options{Member: own.Member, Summaries: summaries})
 	if err != nil {
 		return nil, err
 	}

@@ -129,7 +129,7 @@ func (b *Book) add(_ context.Context, p pass, devices []*deviceCells) (again []*
 				return nil, err
 			}
 			old = slices.DeleteFunc(old, func(c Cell) bool { return !c.Overlaps(p.from, p.to-1) })
-			if s.fits(d.key, old, nil) {
+			if s.fits(p, d.key, old, nil) {
 				old = renewCells(old, s.cells)
 				b.setCells(e, p.from, p.to, old)
 			} else {

@@ -104,8 +104,32 @@ func (s *summarizer) recompute(ctx context.Context, p pass, devices []*deviceCel
 		if err != nil {
 			return err
 		}
+		devices, err = s.recomputeCoarse(ctx, Floor(p.from, Day), devices, to)
+		if err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// recomputeCoarse computes a whole day for each device that has a coarse cell in the way. It returns the others.
+func (s *summarizer) recomputeCoarse(
+	ctx context.Context, day int64, devices []*deviceCells, to sink,
+) (others []*deviceCells, err error) {
+	for _, d := range devices {
+		needsWholeDay := false
+		for _, series := range d.series {
+			needsWholeDay = needsWholeDay || series.needsWholeDay
+		}
+		if !needsWholeDay {
+			others = append(others, d)
+			continue
+		}
+		if err := s.recompute(ctx, pass{from: day, to: day + Day}, []*deviceCells{{key: d.key}}, to); err != nil {
+			return nil, err
+		}
+	}
+	return others, nil
 }
 
 func countCells(devices []*deviceCells) int {

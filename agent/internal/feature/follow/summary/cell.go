@@ -83,11 +83,31 @@ func notReplaced(old, fresh []Cell) []Cell {
 		for len(fresh) > 0 && fresh[0].Last() < c.First {
 			fresh = fresh[1:]
 		}
-		if len(fresh) == 0 || !fresh[0].contains(&c) {
+		if len(fresh) == 0 || !fresh[0].contains(&c) && !c.isRestoredBy(fresh) {
 			kept = append(kept, c)
 		}
 	}
 	return kept
+}
+
+// isRestoredBy reports whether c is coarse, and fresh cells have its first and last slot and as many values in between.
+// None of the fresh cells ends before c.
+func (c *Cell) isRestoredBy(fresh []Cell) bool {
+	if c.Grain == Fine || fresh[0].First > c.First {
+		return false
+	}
+	var values int64
+	for i := range fresh {
+		f := &fresh[i]
+		if f.First > c.Last() || f.Interval != c.Interval {
+			return false
+		}
+		values += (min(f.Last(), c.Last())-max(f.First, c.First))/c.Interval + 1
+		if f.Last() >= c.Last() {
+			return values >= c.Good()
+		}
+	}
+	return false
 }
 
 // anyOverlaps reports whether one of the cells, which are in order, reaches into the closed range [first, last].

@@ -22,6 +22,8 @@ type seriesCells struct {
 	first, last int64
 	// The slots of the old cells in skipped were left out. Those in skip will be when the cells are made again.
 	skipped, skip []Cell
+	// needsWholeDay says that a coarse cell is in the way, which a pass over its day may replace.
+	needsWholeDay bool
 }
 
 func (s *seriesCells) key() pointKey {

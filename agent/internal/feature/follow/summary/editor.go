@@ -85,7 +85,7 @@ func (e *editor) saveCells(u *bundle, p pass, fresh []*seriesCells, r *revisions
 		isFine = isFine && !slices.ContainsFunc(e.cells, func(c Cell) bool { return c.Grain != Fine })
 		if s != nil && len(s.cells) > 0 {
 			hasCells = true
-			fits = s.fits(u.device, e.cells, r) && fits
+			fits = s.fits(p, u.device, e.cells, r) && fits
 		}
 	}
 	if !fits {

@@ -11,7 +11,8 @@ import (
 //
 // They cannot if they overlap an old cell that they do not wholly replace, as when retention has removed some of its
 // readings. That cell stays. It is added to those to skip, so that new cells are made only of the slots around it.
-func (s *seriesCells) fits(device ledger.Key, old []Cell, r *revisions) bool {
+// A coarse cell reaches beyond the quarter hours that changed, so only a pass over its whole day can replace it.
+func (s *seriesCells) fits(p pass, device ledger.Key, old []Cell, r *revisions) bool {
 	kept := notReplaced(old, s.cells)
 	isInTheWay := func(c Cell) bool {
 		isSkipped := slices.ContainsFunc(s.skipped, func(skipped Cell) bool { return skipped.contains(&c) })
@@ -19,6 +20,11 @@ func (s *seriesCells) fits(device ledger.Key, old []Cell, r *revisions) bool {
 	}
 	if !slices.ContainsFunc(kept, isInTheWay) {
 		return true
+	}
+	isCoarseInTheWay := func(c Cell) bool { return c.Grain != Fine && isInTheWay(c) }
+	if p.to-p.from < Day && slices.ContainsFunc(kept, isCoarseInTheWay) {
+		s.needsWholeDay = true
+		return false
 	}
 	r.noteKept(device, kept, s.cells)
 	s.skip = append(notReplaced(s.skipped, kept), kept...)
