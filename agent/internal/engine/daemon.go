@@ -79,6 +79,7 @@ func (e *Engine) Start(st *store.Store, consoleURL string) (*Daemon, error) {
 	a.followers.start(func(ctx context.Context) { a.Alerts.Run(ctx, e.HealthInterval, d.health) })
 	a.startFollowers()
 	a.followers.start(a.Store.RunHistory)
+	a.followers.start(st.Compactor.Run)
 	a.Devices.chain.Prefetch(p.Sources(), a.Clock.Now())
 	a.startPolling(polled, func(records *frame.Frame) {
 		d.Owner.Filter(records)

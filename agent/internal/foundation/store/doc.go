@@ -11,9 +11,11 @@
 //	copies                the copies of other members' stores, in this one's folder
 //	consumer              follows the records in order, with a hold on retention
 //	store                 this package
+//	compaction            decides when closed segments are rewritten by series, and sets the pace
 //	readinglog, blocklog  readings and outages, and the samples of streams, in segments
 //	outputdb              the outputs' cursors and dead letters
 //	eventlog, ledger      events and runs; what became of each slot
+//	chunk                 packs the readings of a compacted segment
 //	seglog                the segmented log: rotation, trimming and repair, whatever it carries
 //	catalog               what the folder should hold, and where each series ends
 //	aging                 decides which history gets coarser, and when
@@ -30,12 +32,12 @@
 // Each lock is in the type whose state it guards. A goroutine that holds several takes them in this order:
 //
 //  1. seglog.File.mu of a database from [Store.OpenFile]
-//  2. lossReporter.mu or seglog.Repairer.mu
+//  2. lossReporter.mu or seglog.Repairer.mu, which also covers the swap of a compacted segment
 //  3. a write lock: readinglog.Writer.mu or blocklog.Writer.mu
 //  4. outputdb's inFlight.mu, which keeps the cursors from moving
 //  5. lowSpace.mu or eventlog.Writer.mu
 //  6. seglog.File.mu of ledger.db, events.db or outputs.db
-//  7. repairs.mu or catalog.Catalog.saveMu
+//  7. repairs.mu, seglog.Folder.swapMu or catalog.Catalog.saveMu
 //  8. catalog.Catalog.mu
 //
 // It never holds two of one row. Any other lock is held only briefly, and no lock is taken under it.

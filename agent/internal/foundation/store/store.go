@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/blocklog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/compaction"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -40,6 +41,8 @@ type Store struct {
 	Blocks   *blocklog.Writer
 	Events   *eventlog.Writer
 	Outputs  *outputdb.DB
+	// Compactor does nothing unless the store's owner runs it, which must end before Close.
+	Compactor *compaction.Compactor
 
 	folder  *seglog.Folder
 	losses  *lossReporter
@@ -82,6 +85,8 @@ func newStore(dir datadir.Dir, o Options) *Store {
 		repairs:  repairs,
 		shared:   shared,
 		history:  newHistory(folder, events, losses),
+
+		Compactor: compaction.New(folder),
 	}
 }
 

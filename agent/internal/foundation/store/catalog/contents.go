@@ -131,6 +131,14 @@ func (c *Contents) Find(name Name) *Entry {
 	return nil
 }
 
+// NoteCompacted notes that a segment, if it is listed, has been compacted to a size.
+func (c *Contents) NoteCompacted(name Name, bytes int64) {
+	if e := c.Find(name); e != nil {
+		e.Compacted = true
+		e.Bytes = bytes
+	}
+}
+
 // Entries returns a copy of a series' entries, oldest first.
 func (c *Contents) Entries(series Series) []Entry {
 	return slices.DeleteFunc(slices.Clone(c.Segments), func(e Entry) bool { return e.Series != series })

@@ -23,6 +23,8 @@ type Entry struct {
 	Span
 	Revision int   `json:"revision,omitempty"` // the highest
 	Bytes    int64 `json:"bytes,omitempty"`
+	// Compacted says that the segment has been compacted, or that this would not make it smaller.
+	Compacted bool `json:"compacted,omitempty"`
 	// Due is a slot before which every device had its records at the last commit, or 0 if that is not known.
 	Due        int64      `json:"due,omitempty"`
 	Milestones Milestones `json:"milestones,omitempty"`

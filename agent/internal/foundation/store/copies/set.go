@@ -75,6 +75,7 @@ func Open(own *store.Store, o Options) (*Set, error) {
 		Removable: func() int64 { return removableBytes(s.replicas()) },
 		History:   s.history,
 	})
+	own.Compactor.SetCopies(s.compactionJobs)
 	if err := folder.WithRoom(func() error { return claim(folder.Dir, o.Member) }); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

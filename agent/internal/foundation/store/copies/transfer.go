@@ -275,7 +275,7 @@ func supersedes(next, old *replica) bool {
 func (t *transfer) keepAsFormer() error {
 	e := t.entry
 	end := e.whole.Load().replica.request().Tip
-	id := deriveID(e.id, fmt.Sprint(end.End, end.Generation, end.LastBatch, end.Events, end.EventSum))
+	id := deriveID(e.id, fmt.Sprint(end.End, end.Generation, end.LastBatch.End, end.Events, end.EventSum))
 	former := t.set.reserve(id)
 	defer former.transferMu.Unlock()
 

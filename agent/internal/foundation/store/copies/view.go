@@ -160,7 +160,8 @@ func (v *view) contradicts(t tip) (bool, error) {
 	if e != nil && (e.Count < t.End.Sequence || t.Closed && e.Count > t.End.Sequence) {
 		return true, nil
 	}
-	// The last batch decides, if it is still there. Otherwise, and for a later segment that is empty, the generation does.
+	// The last batch decides, if both have it as it was stored.
+	// Otherwise, and for a later segment that is empty, the generation does.
 	sameGeneration := v.contents.Ancestry.GenerationOf(t.End.Segment) == t.Generation
 	last := v.contents.Find(readingsName(t.LastBatch.End.Segment))
 	if last == nil || t.LastBatch.End.Sequence <= 0 {
@@ -170,5 +171,11 @@ func (v *view) contradicts(t tip) (bool, error) {
 		return true, nil
 	}
 	sum, err := v.batchSumBefore(*last, t.LastBatch.End.Sequence)
-	return err == nil && sum != t.LastBatch.Checksum, err
+	if err != nil {
+		return false, err
+	}
+	if sum == readinglog.NoChecksum || t.LastBatch.Checksum == readinglog.NoChecksum {
+		return !sameGeneration, nil
+	}
+	return sum != t.LastBatch.Checksum, nil
 }

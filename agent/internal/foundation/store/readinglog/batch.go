@@ -8,11 +8,13 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
 )
 
-// The kinds of batch. Their numbers are stored, and [batch.decode] reads each.
+// The kinds of batch. Their numbers are stored, and [batch.decode] reads each that has records of its own.
 const (
 	kindReadings = 1
 	kindOutages  = 2
 	kindFiller   = 3 // a placeholder for records that were lost to damage
+	kindStub     = 4 // stands for readings that are in the chunks of a compacted segment; see stripe.go
+	kindRepacked = 5 // readings that a copy has got from a compacted segment, laid out as kindReadings
 )
 
 var errUnknownDevice = errors.New("it names a device that the segment does not have")
@@ -64,6 +66,9 @@ func (b *batch) setPosition(segment, sequence int64) {
 func (b *batch) intact(segment int64) bool {
 	return b.head == b.headSum() && b.checksum == b.sum(segment)
 }
+
+// hasRows reports whether the batch's data is readings.
+func (b *batch) hasRows() bool { return b.kind == kindReadings || b.kind == kindRepacked }
 
 // start returns the sequence number of the first record.
 func (b *batch) start() int64 { return b.end - b.count }

@@ -24,7 +24,7 @@ type SegmentCopy struct {
 	// Entry is what the segment holds, and Devices is the length of its roll.
 	Entry   catalog.Entry
 	Devices int64
-	// Checksum is that of the last batch that was appended, or 0.
+	// Checksum is that of the last batch that was appended, or [NoChecksum].
 	Checksum int64
 
 	segment  *seglog.Segment
@@ -84,7 +84,7 @@ func (c *SegmentCopy) Append(x Excerpt) error {
 	}
 	c.Entry = entry
 	c.Devices = devices
-	c.Checksum = x.Batches[len(x.Batches)-1].checksum
+	c.Checksum = x.Batches[len(x.Batches)-1].firstChecksum()
 	return nil
 }
 
@@ -106,7 +106,7 @@ func (c *SegmentCopy) after(x Excerpt) (entry catalog.Entry, devices int64, err 
 		switch {
 		case !b.intact(entry.ID):
 			return entry, 0, codec.ErrChecksum
-		case b.start() != entry.Count:
+		case b.start() != entry.Count, b.kind == kindStub:
 			return entry, 0, seglog.ErrMissing
 		case b.kind != kindFiller && b.lastSource >= devices:
 			return entry, 0, errUnknownDevice

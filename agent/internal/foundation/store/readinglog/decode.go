@@ -20,7 +20,7 @@ func (b *batch) decode(into *frame.Frame, sources []*sdk.Source, wanted []bool) 
 	}
 	var err error
 	switch b.kind {
-	case kindReadings, kindOutages:
+	case kindReadings, kindRepacked, kindOutages:
 		err = b.decodePlain(into, sources, wanted)
 	default:
 		err = codec.ErrMalformed

@@ -89,14 +89,16 @@ func (x *Excerpt) Revised() catalog.Span {
 func ReadExcerpt(db *sql.DB, e catalog.Entry, from, devices int64, maxBytes int) (Excerpt, error) {
 	x := Excerpt{From: catalog.Position{Segment: e.ID, Sequence: from}}
 	s := newSegmentReader(db, e.Name)
+	plain := repacker{segment: s}
 	lastSource := int64(-1)
 	for bytes := 0; x.End().Sequence < e.Count && bytes < maxBytes; {
 		b, err := s.batchAt(x.End().Sequence, e)
 		if err != nil {
 			return Excerpt{}, err
 		}
-		if b.start() != x.End().Sequence {
-			return Excerpt{}, seglog.ErrMissing
+		b, err = plain.batchFrom(b, x.End().Sequence)
+		if err != nil {
+			return Excerpt{}, err
 		}
 		x.Batches = append(x.Batches, *b)
 		bytes += len(b.data) + maxBatchHeadBytes
@@ -154,7 +156,7 @@ func countDevices(segment int64, rows []rollRow) (int64, error) {
 }
 
 // ChecksumBefore returns the checksum of the batch that has the record before a sequence number, which the segment must
-// have. It tells two stores apart that have different records at that position.
+// have. It tells two stores apart that have different records at that position, unless it is [NoChecksum].
 func ChecksumBefore(db *sql.DB, e catalog.Entry, sequence int64) (int64, error) {
 	b, err := newSegmentReader(db, e.Name).batchAt(sequence-1, e)
 	if err != nil {
@@ -163,7 +165,7 @@ func ChecksumBefore(db *sql.DB, e catalog.Entry, sequence int64) (int64, error) 
 	if b == nil {
 		return 0, seglog.ErrMissing
 	}
-	return b.checksum, nil
+	return b.firstChecksum(), nil
 }
 
 // Extend returns the entry of an open segment together with the batches that it does not list yet.

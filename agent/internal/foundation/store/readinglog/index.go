@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// maxIndexedBatches bounds a reader's indexes to about 40 MiB, which is enough for 250 million imported readings.
+// maxIndexedBatches bounds a reader's indexes to about 48 MiB, which is enough for 250 million imported readings.
 const maxIndexedBatches = 1 << 20
 
 // segmentIndex is what a reader remembers of a segment from one query to the next.
@@ -96,7 +96,7 @@ func (x *segmentIndex) extend(s *segmentReader, want catalog.Entry) (sources int
 			return 0, seglog.ErrMissing
 		}
 		x.heads = append(x.heads, batchHead{
-			start:       batchStart{b.start(), b.firstSlot},
+			start:       batchStart{b.start(), b.firstSlot, b.end},
 			lastSlot:    b.lastSlot,
 			firstSource: int32(b.firstSource),
 			lastSource:  int32(b.lastSource),
@@ -146,5 +146,8 @@ func (x segmentIndexes) sources(segment int64) []*sdk.Source {
 	return nil
 }
 
-// DropIndexes frees what the reader remembers of the segments that it has queried.
-func (r *Reader) DropIndexes() { clear(r.indexes) }
+// DropIndexes frees what the reader remembers of the segments that it has read.
+func (r *Reader) DropIndexes() {
+	clear(r.indexes)
+	r.windows = windows{}
+}

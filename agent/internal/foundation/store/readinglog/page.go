@@ -129,11 +129,11 @@ func (p Page) Each(yield func(sdk.Record) error) error {
 	return nil
 }
 
-// End returns a position after the start of each of the snapshot's batches, and before any that is stored later.
+// End returns a position after each of the snapshot's batches, and before any that is stored later.
 func (s Snapshot) End() catalog.Position {
 	var end catalog.Position
 	for _, h := range s.hits {
-		end = catalog.Later(end, h.at.Add(1))
+		end = catalog.Later(end, catalog.Position{Segment: h.at.Segment, Sequence: h.end})
 	}
 	return end
 }
@@ -141,6 +141,11 @@ func (s Snapshot) End() catalog.Position {
 // Before returns the snapshot as it would have been when an earlier one had this end.
 func (s Snapshot) Before(end catalog.Position) Snapshot {
 	s.hits = slices.DeleteFunc(slices.Clone(s.hits), func(h hit) bool { return !h.at.Before(end) })
+	for i, h := range s.hits {
+		if h.at.Segment == end.Segment { // A compaction can have joined the last batch to later ones.
+			s.hits[i].end = min(h.end, end.Sequence)
+		}
+	}
 	return s
 }
 

@@ -155,6 +155,7 @@ func compareKeys(a, b sdk.Record) int {
 // hit is a batch that may hold records for a query.
 type hit struct {
 	at        catalog.Position
+	end       int64 // the sequence number after it
 	firstSlot int64
 	wanted    []bool // by the index of a source
 }
@@ -222,7 +223,7 @@ func newHits(segment int64, starts []batchStart, wanted []bool) []hit {
 	hits := make([]hit, len(starts))
 	for i, start := range starts {
 		at := catalog.Position{Segment: segment, Sequence: start.sequence()}
-		hits[i] = hit{at: at, firstSlot: start.firstSlot(), wanted: wanted}
+		hits[i] = hit{at: at, end: start.end(), firstSlot: start.firstSlot(), wanted: wanted}
 	}
 	return hits
 }
@@ -261,8 +262,8 @@ func eachHit(r *Reader, q Query, hits []hit, yield func(i int, f *frame.Frame) e
 
 		for i, h := range group.hits {
 			f := &group.frames[i]
-			if !group.ok[i] { // Read it again with readBatch, which repairs or reports damage.
-				if _, err := r.readBatch(h.at, h.wanted, f); err != nil {
+			if !group.ok[i] { // readHit reads stubs, and repairs or reports damage.
+				if err := r.readHit(h, f); err != nil {
 					return err
 				}
 			}
@@ -275,14 +276,16 @@ func eachHit(r *Reader, q Query, hits []hit, yield func(i int, f *frame.Frame) e
 	return nil
 }
 
-// startGroup reads the first few hits, up to any that fails, and starts to decode them.
+// startGroup reads the first few hits, up to any that fails or is a stub, and starts to decode them.
 func startGroup(r *Reader, group *hitGroup, hits []hit) {
 	group.hits = hits[:min(len(hits), batchesPerGroup)]
 	clear(group.ok[:])
 	var batches []packedBatch
 	for i, h := range group.hits {
 		_, err := r.readPacked(h.at, h.wanted, func(p packedBatch) error {
-			batches = append(batches, p)
+			if p.batch.kind != kindStub {
+				batches = append(batches, p)
+			}
 			return nil
 		})
 		if err != nil || len(batches) == i {

@@ -1,6 +1,7 @@
 package readinglog
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ type Reader struct {
 	// lastSources holds the sources of the roll that was read last.
 	lastSources []*sdk.Source
 	indexes     segmentIndexes
+	windows     windows
 	// scratch is the frame from which Next makes records.
 	scratch frame.Frame
 }
@@ -198,7 +200,18 @@ func filterAt(folder *seglog.Folder, at catalog.Position, record sdk.Record) cat
 func (r *Reader) readBatch(from catalog.Position, wanted []bool, into *frame.Frame) (next int64, err error) {
 	into.Reset()
 	// Decode inside the read, so that a batch which does not decode is handled as damage to the segment.
-	return r.readPacked(from, wanted, func(p packedBatch) error { return p.decode(into) })
+	var stubNext int64
+	next, err = r.readPacked(from, wanted, func(p packedBatch) (err error) {
+		if p.batch.kind == kindStub {
+			stubNext, err = r.readStub(p, from.Sequence, into)
+			return err
+		}
+		if len(r.windows.recent) > 0 && p.batch.hasRows() { // The reader has left the compacted segments behind.
+			r.windows = windows{}
+		}
+		return p.decode(into)
+	})
+	return cmp.Or(stubNext, next), err
 }
 
 // packedBatch is a batch that has been read and checked. It needs nothing more of the reader, so any goroutine may decode it.

@@ -36,6 +36,9 @@ func salvageSegment(into *sql.DB, want catalog.Entry, rows seglog.Rows) (seglog.
 		if err := s.copyBatches(insert, rows); err != nil {
 			return err
 		}
+		if err := s.copyChunks(tx, insert, roll, rows); err != nil {
+			return err
+		}
 		return s.fillGaps(tx, insert)
 	})
 	return s.result, err
@@ -89,8 +92,31 @@ func (s *salvage) copyBatches(insert *sql.Stmt, rows seglog.Rows) error {
 		if b.lastSource >= s.devices { // Its part of the roll is lost, so it cannot be read.
 			continue
 		}
+		if b.kind == kindStub { // Its chunks may be lost.
+			continue
+		}
 		s.starts[b.end] = b.start()
 		if _, err := insert.Exec(b.fields()...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyChunks copies what is whole of a compacted segment's readings.
+func (s *salvage) copyChunks(tx *sql.Tx, insert *sql.Stmt, roll []ledger.Enrollment, rows seglog.Rows) error {
+	chunks := chunkSalvage{tx: tx, segment: s.want.ID}
+	for _, e := range roll {
+		chunks.sources = append(chunks.sources, e.Source)
+	}
+	stubs, err := chunks.run(rows)
+	if err != nil {
+		return err
+	}
+	for _, stub := range stubs {
+		s.result.Found.Include(stub.entry())
+		s.starts[stub.end] = stub.start()
+		if _, err := insert.Exec(stub.fields()...); err != nil {
 			return err
 		}
 	}

@@ -156,16 +156,17 @@ type batchFilter struct {
 	firstSource, lastSource int
 }
 
-// batchStart is a batch's first sequence number and its first slot.
-type batchStart [2]int64
+// batchStart is a batch's first sequence number, its first slot, and the sequence number after it.
+type batchStart [3]int64
 
 func (b batchStart) sequence() int64  { return b[0] }
 func (b batchStart) firstSlot() int64 { return b[1] }
+func (b batchStart) end() int64       { return b[2] }
 
 // selectStarts makes one pass over the batches, to check them all and to list the ones that a filter selects.
 const selectStarts = `SELECT coalesce(sum(count), 0), coalesce(max(seq_end), 0),
 	count(*) FILTER (WHERE head IS NOT ` + headSumSQL + `),
-	json_group_array(json_array(seq_end - count, first_slot))
+	json_group_array(json_array(seq_end - count, first_slot, seq_end))
 		FILTER (WHERE last_slot >= ? AND first_slot < ? AND last_source >= ? AND first_source <= ?)
 	FROM batches`
 
@@ -204,6 +205,7 @@ func checkSegment(segment *seglog.Segment, want catalog.Entry) (catalog.Entry, e
 		return found, err
 	}
 
+	checkedStripe := int64(-1)
 	for {
 		b, err := s.batchAt(found.Count, want)
 		if err != nil {
@@ -215,6 +217,9 @@ func checkSegment(segment *seglog.Segment, want catalog.Entry) (catalog.Entry, e
 		found.Include(b.entry())
 		if b.lastSource >= int64(len(roll)) {
 			return found, errUnknownDevice
+		}
+		if err := checkStub(segment, b, &checkedStripe); err != nil {
+			return found, err
 		}
 	}
 

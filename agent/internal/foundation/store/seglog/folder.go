@@ -63,6 +63,9 @@ type Folder struct {
 	version atomic.Int64
 	// copies is nil unless the copies of other members' stores are open.
 	copies atomic.Pointer[Copies]
+	// swapMu is held while a segment's file is removed, or swapped for a compacted one.
+	swapMu      sync.Mutex
+	scratchFile atomic.Pointer[string]
 }
 
 // Copies is what the store needs of the copies of other members' stores, with which it shares max_disk.

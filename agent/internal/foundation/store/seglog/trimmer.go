@@ -201,6 +201,8 @@ func (t *Trimmer) Remove(e catalog.Entry) error {
 // removeFiles deletes a segment's files. If they are in use, it leaves them for the next trim. On Windows that happens
 // whenever a reader has them open.
 func (t *Trimmer) removeFiles(name catalog.Name) error {
+	t.folder.swapMu.Lock()
+	defer t.folder.swapMu.Unlock()
 	err := t.RemoveFile(t.folder.Dir.Path(name.File()))
 	if sqlite.IsInUse(err) {
 		t.inUse.Store(name, nil)

@@ -1,0 +1,294 @@
+package readinglog
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/chunk"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+const (
+	// maxDecodedWeight bounds what is decoded of stripes at a time, to about 9 MB. A value weighs 1.
+	maxDecodedWeight = 1 << 20
+	// rowWeight is what a row weighs besides its values.
+	rowWeight = 16
+	// maxWindows is for a query that goes back and forth between stripes, as imports of the same period make it do.
+	maxWindows = 4
+)
+
+// window is the decoded readings of some sources at some positions of a stripe. Each chunk has a part of every stub, so
+// the chunks are decoded for many stubs at once. A stripe that is too large for that is gone through more than once.
+type window struct {
+	segment, stripe int64
+	sources         []*sdk.Source
+	selection       chunk.Selection
+	// chunks has the first source of each chunk that has wanted readings.
+	chunks []int64
+	// weights has the weight of the reading at each offset in the stripe, or 0 if there is none that is wanted.
+	weights []int32
+	// damage is why some of the wanted chunks could not be read.
+	damage error
+
+	frame frame.Frame
+	// rows has, for each offset, the index of its row in the frame plus one, or 0.
+	rows   []int32
+	weight int
+}
+
+// windows is what a reader has decoded of compacted segments. The readings at a position never change, so neither a
+// repair nor a compaction outdates a window. The zero value is ready to use.
+type windows struct {
+	recent  []*window // the last used comes last
+	decoder chunk.Decoder
+	keys    []chunk.Key
+}
+
+// stubRange is the positions [from, end) of a stub, of which a reader wants some sources or, with nil, all.
+type stubRange struct {
+	segment   *seglog.Segment
+	stub      *batch
+	from, end int64
+	sources   []*sdk.Source
+	wanted    []bool
+}
+
+// get returns a window that covers a range. Its caller must look at its damage.
+func (x *windows) get(r stubRange) (*window, error) {
+	stripe, err := stripeOf(r.stub)
+	if err != nil {
+		return nil, err
+	}
+	w := x.take(r, stripe)
+	if w.weights == nil {
+		x.readKeys(r.segment, w)
+	}
+	from := int32(r.from - stripe)
+	end := int32(r.end - stripe)
+	if from < w.selection.From || end > w.selection.End {
+		x.decode(r.segment, w, from, end)
+	}
+	if w.damage != nil && !sqlite.IsDamage(w.damage) {
+		return nil, w.damage
+	}
+
+	x.recent = append(x.recent, w)
+	return w, nil
+}
+
+// take removes the window of a stripe from the list and returns it, or makes one in the memory of an old one.
+func (x *windows) take(r stubRange, stripe int64) *window {
+	weight := 0
+	for i, w := range x.recent {
+		sameSources := len(w.sources) == len(r.sources) && &w.sources[0] == &r.sources[0]
+		if w.segment == r.segment.ID && w.stripe == stripe && sameSources && slices.Equal(w.selection.Wanted, r.wanted) {
+			x.recent = slices.Delete(x.recent, i, i+1)
+			return w
+		}
+		weight += w.weight
+	}
+
+	w := &window{segment: r.segment.ID, stripe: stripe, sources: r.sources, selection: chunk.Selection{Wanted: r.wanted}}
+	for len(x.recent) == maxWindows || weight > maxDecodedWeight/2 {
+		weight -= x.recent[0].weight
+		w.frame = x.recent[0].frame
+		w.weight = x.recent[0].weight
+		x.recent = slices.Delete(x.recent, 0, 1)
+	}
+	return w
+}
+
+// readKeys finds out which chunks and positions have wanted readings.
+func (x *windows) readKeys(s *seglog.Segment, w *window) {
+	w.weights = []int32{}
+	for source := int64(0); source < int64(len(w.sources)); {
+		if !w.selection.Wants(int(source)) {
+			source++
+			continue
+		}
+		c, next, err := readChunk(s, w.stripe, source)
+		if err == nil {
+			err = x.addKeys(w, c)
+		}
+		w.damage = cmp.Or(w.damage, err)
+		if err != nil && !sqlite.IsDamage(err) {
+			w.damage = err
+			return
+		}
+		source = next
+	}
+}
+
+func (x *windows) addKeys(w *window, c *chunkRow) error {
+	keys, err := x.decoder.Keys(c.data)
+	if err != nil {
+		return err
+	}
+	if !fitStripe(keys, w.sources) {
+		return codec.ErrMalformed
+	}
+	hasWanted := false
+	for _, key := range keys {
+		if !w.selection.Wants(int(key.Source)) {
+			continue
+		}
+		if missing := int(key.Offset) + 1 - len(w.weights); missing > 0 {
+			w.weights = append(w.weights, make([]int32, missing)...)
+		}
+		w.weights[key.Offset] = int32(len(w.sources[key.Source].Points) + rowWeight)
+		hasWanted = true
+	}
+	if hasWanted {
+		w.chunks = append(w.chunks, c.firstSource)
+	}
+	return nil
+}
+
+func fitStripe(keys []chunk.Key, sources []*sdk.Source) bool {
+	return !slices.ContainsFunc(keys, func(k chunk.Key) bool {
+		return k.Offset >= maxStripeRecords || int(k.Source) >= len(sources)
+	})
+}
+
+// decode moves a window to the offsets [from, end), and as many around them as it can hold.
+func (x *windows) decode(s *seglog.Segment, w *window, from, end int32) {
+	rows, values := w.widen(from, end)
+	reserve(&w.frame, rows, values)
+	w.weight = max(w.weight, values+rows*rowWeight)
+	w.rows = append(w.rows[:0], make([]int32, len(w.weights))...)
+
+	for _, source := range w.chunks {
+		x.keys = x.keys[:0]
+		c, _, err := readChunk(s, w.stripe, source)
+		if err == nil {
+			x.keys, err = x.decoder.Decode(x.keys, &w.frame, c.data, w.sources, w.selection)
+		}
+		w.damage = cmp.Or(w.damage, err)
+		if err != nil && !sqlite.IsDamage(err) {
+			w.damage = err
+			return
+		}
+		for _, key := range x.keys {
+			if int(key.Offset) < len(w.rows) { // The file may have changed since its keys were read.
+				w.rows[key.Offset] = key.Row + 1
+			}
+		}
+	}
+}
+
+// widen sets the selection's offsets, and returns what it then has. It goes forward first, as readers mostly do.
+func (w *window) widen(from, end int32) (rows, values int) {
+	include := func(offset int32) {
+		if int(offset) < len(w.weights) && w.weights[offset] > 0 {
+			rows++
+			values += int(w.weights[offset]) - rowWeight
+		}
+	}
+	hasRoom := func() bool { return values+rows*rowWeight < maxDecodedWeight }
+
+	last := from
+	for ; last < end || int(last) < len(w.weights) && hasRoom(); last++ {
+		include(last)
+	}
+	if int(last) >= len(w.weights) { // Nothing that is wanted comes later.
+		last = maxStripeRecords
+	}
+	for ; from > 0 && hasRoom(); from-- {
+		include(from - 1)
+	}
+	w.selection.From = from
+	w.selection.End = last
+	return rows, values
+}
+
+// rowAt returns the reading at a sequence number that the window covers, or nil if it has none there.
+func (w *window) rowAt(sequence int64) *frame.Row {
+	offset := int(sequence - w.stripe)
+	if offset >= len(w.rows) || w.rows[offset] == 0 {
+		return nil
+	}
+	return &w.frame.Rows[w.rows[offset]-1]
+}
+
+// windowOf returns a window for the positions [from, end) of a stub. A reader that cannot repair notes any damage, and
+// goes on with the chunks that are whole.
+func (r *Reader) windowOf(p packedBatch, from, end int64) (*window, error) {
+	if p.batch.lastSource >= int64(len(p.sources)) {
+		return nil, errUnknownDevice
+	}
+	segment := r.current.Segment
+	w, err := r.windows.get(stubRange{
+		segment: segment, stub: p.batch, from: from, end: end, sources: p.sources, wanted: p.wanted,
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case w.damage == nil:
+		return w, nil
+	case r.files.CanRepair():
+		r.windows = windows{}
+		return nil, w.damage
+	}
+	r.files.Damage.Add(segment.File(), w.damage)
+	return w, nil
+}
+
+// readStub adds to a frame the readings of a stub from a position on, up to any that damage has taken. It returns the
+// sequence number to continue from.
+func (r *Reader) readStub(p packedBatch, from int64, into *frame.Frame) (next int64, err error) {
+	w, err := r.windowOf(p, from, p.batch.end)
+	if err != nil {
+		return 0, err
+	}
+	isLost := w.rowAt(from) == nil
+	if isLost && w.damage == nil {
+		r.windows = windows{}
+		return 0, seglog.ErrMissing
+	}
+	for next = from; next < p.batch.end && (w.rowAt(next) == nil) == isLost; next++ {
+		if !isLost {
+			into.AddClone(&w.frame, w.rowAt(next))
+		}
+	}
+	return next, nil
+}
+
+// readHit replaces a frame's records with those of a hit. A compaction or a repair since the query was planned can have
+// made the hit a part of a stub, or several.
+func (r *Reader) readHit(h hit, into *frame.Frame) error {
+	into.Reset()
+	for at := h.at; at.Sequence < h.end; {
+		next, err := r.readPacked(at, h.wanted, func(p packedBatch) error {
+			if p.batch.kind == kindStub {
+				return r.addWanted(p, at.Sequence, min(h.end, p.batch.end), into)
+			}
+			if at != h.at { // Any other batch stays as it is, so this one belongs to another hit.
+				return nil
+			}
+			return p.decode(into)
+		})
+		if err != nil || next <= at.Sequence {
+			return err
+		}
+		at.Sequence = next
+	}
+	return nil
+}
+
+// addWanted adds to a frame the wanted readings at the positions [from, end) of a stub.
+func (r *Reader) addWanted(p packedBatch, from, end int64, into *frame.Frame) error {
+	w, err := r.windowOf(p, from, end)
+	if err != nil {
+		return err
+	}
+	for sequence := from; sequence < end; sequence++ {
+		if row := w.rowAt(sequence); row != nil {
+			into.AddClone(&w.frame, row)
+		}
+	}
+	return nil
+}
