@@ -299,7 +299,9 @@ func harmRow(r *rig, query string) {
 	segment.Close()
 	content, err := os.ReadFile(segment.Path)
 	must(r.t, err)
-	content[bytes.Index(content, data[:100])+50] ^= 4
+	harmed := slices.Clone(data[:100])
+	harmed[50] ^= 4
+	content = bytes.ReplaceAll(content, data[:100], harmed) // The free space of a page can have an old copy.
 	must(r.t, os.WriteFile(segment.Path, content, datadir.FileMode))
 }
 
@@ -359,9 +361,8 @@ func TestAnyDamageToACompactedSegmentIsAccountedFor(t *testing.T) {
 				return len(want) - len(got)
 			}
 			expectPart()
-			_, err := Verify(r.dir)
-			must(t, err)
 			r.start(plantSlots, sources...)
+			must(t, r.repairs.repair(firstSegment.File()))
 			r.checkSlots(sources[0], plantSlots, sdk.BadDataLost)
 			r.checkSlots(sources[5], plantSlots, sdk.BadDataLost)
 			var reported int64

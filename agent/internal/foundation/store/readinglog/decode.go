@@ -53,7 +53,7 @@ func (b *batch) decodePlain(into *frame.Frame, sources []*sdk.Source, wanted []b
 
 // decodeSlots is [batch.decode] for a caller that needs no values. It leaves them out where that is quicker.
 func (b *batch) decodeSlots(into *frame.Frame, sources []*sdk.Source) error {
-	if b.kind != kindReadings || b.lastSource >= int64(len(sources)) {
+	if !b.hasRows() || b.lastSource >= int64(len(sources)) {
 		return b.decode(into, sources, nil)
 	}
 	slots, problems, ok := withoutValues(b.data)

@@ -263,7 +263,7 @@ func eachHit(r *Reader, q Query, hits []hit, yield func(i int, f *frame.Frame) e
 		for i, h := range group.hits {
 			f := &group.frames[i]
 			if !group.ok[i] { // readHit reads stubs, and repairs or reports damage.
-				if err := r.readHit(h, f); err != nil {
+				if err := readHit(r, h, f); err != nil {
 					return err
 				}
 			}

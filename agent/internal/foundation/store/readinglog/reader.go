@@ -124,11 +124,10 @@ func (r *Reader) NextFrame(from catalog.Position, into *frame.Frame) (catalog.Po
 
 // nextFrame calls onSegment, unless that is nil, on entering each later segment.
 func nextFrame(
-	r *Reader, from catalog.Position, into *frame.Frame, decode func(packedBatch, *frame.Frame) error, onSegment func(id int64),
+	r *Reader, from catalog.Position, into *frame.Frame, decode decodeFunc, onSegment func(id int64),
 ) (catalog.Position, error) {
 	read := func(at catalog.Position) ([]*frame.Frame, int64, error) {
-		into.Reset()
-		next, err := r.readPacked(at, nil, func(p packedBatch) error { return decode(p, into) })
+		next, err := r.readBatch(at, decode, into)
 		if r.output != "" && len(into.Outages) > 0 {
 			next = dropSkipped(r, at, into)
 		}
@@ -194,22 +193,24 @@ func filterAt(folder *seglog.Folder, at catalog.Position, record sdk.Record) cat
 	return filter
 }
 
+// decodeFunc is [packedBatch.decode], or a quicker form of it.
+type decodeFunc func(packedBatch, *frame.Frame) error
+
 // readBatch replaces a frame's records with those from a position to the end of its batch, and returns the sequence
-// number after them. wanted, unless it is nil, says for each source of the segment whether to decode its readings. In
-// that case from must be the first position of a batch, since records cannot be skipped by count once some are left out.
-func (r *Reader) readBatch(from catalog.Position, wanted []bool, into *frame.Frame) (next int64, err error) {
+// number after them.
+func (r *Reader) readBatch(from catalog.Position, decode decodeFunc, into *frame.Frame) (next int64, err error) {
 	into.Reset()
-	// Decode inside the read, so that a batch which does not decode is handled as damage to the segment.
 	var stubNext int64
-	next, err = r.readPacked(from, wanted, func(p packedBatch) (err error) {
+	// Decode inside the read, so that a batch which does not decode is handled as damage to the segment.
+	next, err = r.readPacked(from, nil, func(p packedBatch) (err error) {
 		if p.batch.kind == kindStub {
-			stubNext, err = r.readStub(p, from.Sequence, into)
+			stubNext, err = readStub(r, p, from.Sequence, into)
 			return err
 		}
 		if len(r.windows.recent) > 0 && p.batch.hasRows() { // The reader has left the compacted segments behind.
 			r.windows = windows{}
 		}
-		return p.decode(into)
+		return decode(p, into)
 	})
 	return cmp.Or(stubNext, next), err
 }
