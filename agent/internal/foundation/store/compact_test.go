@@ -246,9 +246,9 @@ func TestACrashDuringACompactionLosesNothing(t *testing.T) {
 
 func TestASegmentThatIsRemovedDuringItsCompactionStaysAway(t *testing.T) {
 	r, _ := newPlant(t)
-	room := r.folder.Trimmer.Room(Readings)
+	room := r.folder.Trimmer.Room(Readings).Bytes
 	duringSwap(r, func(bool) {
-		if now := r.folder.Trimmer.Room(Readings); now < room-32<<10 || r.folder.ScratchBytes() <= 32<<10 {
+		if now := r.folder.Trimmer.Room(Readings).Bytes; now < room-32<<10 || r.folder.ScratchBytes() <= 32<<10 {
 			t.Errorf("the draft has taken the room from %d to %d", room, now)
 		}
 		must(t, r.folder.Trimmer.Remove(r.segments(Readings)[0]))

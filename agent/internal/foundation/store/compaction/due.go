@@ -86,12 +86,11 @@ func isBusy(folder *seglog.Folder, job Job) bool {
 // room returns how large the new file may get. It must fit within max_disk, and leave the disk as much as the alert
 // asks for, or at least as much as it takes.
 func (c *Compactor) room() int64 {
-	quota := c.folder.Quota
-	room := c.folder.Trimmer.Room(catalog.Readings) + 2*quota.SegmentBytes(catalog.Readings)
+	room := c.folder.Trimmer.RoomForScratch()
 	free := datadir.FreeSpace(c.folder.Dir.Path())
 	if free < 0 { // The system does not tell.
 		return room
 	}
 	free += c.folder.ScratchBytes()
-	return min(room, free-quota.Limits().MinFree, free/2)
+	return min(room, free-c.folder.Quota.Limits().MinFree, free/2)
 }

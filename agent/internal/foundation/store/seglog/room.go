@@ -34,7 +34,7 @@ func (t *Trimmer) Room(series catalog.Series) Room {
 	used := sizes.Streams
 	var excess int64
 	if series == catalog.Readings {
-		used = sizes.Total
+		used = sizes.Total - t.folder.ScratchBytes()
 		if !quota.Limits().NoStreams {
 			used -= sizes.Streams
 		}
@@ -50,4 +50,9 @@ func (t *Trimmer) Room(series catalog.Series) Room {
 	}
 	bytes := quota.Share(series) - reservedSegments*quota.SegmentBytes(series) - used
 	return Room{Bytes: bytes, ForNeeded: bytes + excess, Sizes: sizes}
+}
+
+// RoomForScratch returns how large the scratch file of a compaction can get within max_disk.
+func (t *Trimmer) RoomForScratch() int64 {
+	return t.Room(catalog.Readings).Bytes + reservedSegments*t.folder.Quota.SegmentBytes(catalog.Readings)
 }
