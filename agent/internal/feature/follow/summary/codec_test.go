@@ -74,7 +74,7 @@ func TestADayIsPackedInTheStoredFormatAndUnpackedAgain(t *testing.T) {
 			if _, err := dc.decode(nil, series, start+Day, data); !errors.Is(err, errDamaged) {
 				t.Errorf("as another day, the error is %v", err)
 			}
-			if _, err := decodeCells(nil, c.counter, start, plain[:len(plain)-1]); !errors.Is(err, errDamaged) {
+			if _, err := decodeCells(nil, c.counter, false, start, plain[:len(plain)-1]); !errors.Is(err, errDamaged) {
 				t.Errorf("cut short, the error is %v", err)
 			}
 		})

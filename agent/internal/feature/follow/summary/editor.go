@@ -92,12 +92,12 @@ func (e *editor) saveCells(u *bundle, p pass, fresh []*seriesCells, r *revisions
 		return false, nil
 	}
 
-	// Only a day that goes on gets recent rows, since they are joined when it ends.
+	// Only the latest day gets recent rows, since they are joined when the next one begins.
 	day := Floor(p.from, Day)
-	goesOn := p.to < day+Day && u.lastSlot() < day+Day
+	isLatest := u.lastSlot() < day+Day
 	switch {
 	case !hasCells:
-	case goesOn && isFine && p.to-p.from <= maxRecentTime:
+	case isLatest && isFine && p.to-p.from <= maxRecentTime:
 		err = e.saveRecent(u, p, rows, fresh)
 	default:
 		err = e.rewrite(u, day, day+Day, 0, func(i int, old []Cell) []Cell { return renewCells(old, fresh[i].finished()) })
