@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// maxPassCells bounds the memory of one pass over the store, which takes about 300 bytes for each cell.
-	maxPassCells = 40_000
+	// maxPassCells bounds the memory of one pass over the store, which takes about 450 bytes for each cell.
+	maxPassCells = 30_000
 	// firstCellsPerQuarter is how many cells a series is taken to have in a quarter hour, until a pass has shown it.
 	firstCellsPerQuarter = 4
 )
