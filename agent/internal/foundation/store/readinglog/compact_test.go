@@ -62,6 +62,10 @@ func (p *plant) path() string { return p.dir.Path(p.entry.File()) }
 
 // poll stores each slot in two commits. One device in ten is late for the first.
 func (p *plant) poll(tx *sql.Tx, slots int) error {
+	insert, err := tx.Prepare(insertBatch)
+	if err != nil {
+		return err
+	}
 	random := rand.New(rand.NewPCG(1, 1))
 	points := len(p.sources[0].Points)
 	levels := make([]int, len(p.sources)*points)
@@ -91,7 +95,7 @@ func (p *plant) poll(tx *sql.Tx, slots int) error {
 				encoder.addBatchOfRows(batch)
 			}
 		}
-		added, err := insertBatches(tx, p.entry.End(), encoder.batches)
+		added, err := insertBatches(insert, p.entry.End(), encoder.batches)
 		if err != nil {
 			return err
 		}
