@@ -34,7 +34,7 @@ func reportText(t *testing.T, made report.Report) string {
 	t.Helper()
 	var out strings.Builder
 	options := reportOptions{app: &app{stdout: &out}}
-	must(t, options.write(t.Context(), &format.Document{Report: made}))
+	must(t, options.write(t.Context(), &format.Document{Report: made}, surveyRows(made.AllRows())))
 	return out.String()
 }
 
