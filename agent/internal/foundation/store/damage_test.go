@@ -429,7 +429,7 @@ func TestAMissingRunOfTheLedgerIsNoticedAndRebuilt(t *testing.T) {
 	r.add(reading(a, 0, sdk.Good), reading(a, 1, sdk.BadTimeout), reading(a, 2, sdk.Good), reading(a, 3, sdk.BadTimeout))
 	must(t, r.Readings.SaveLedger())
 	err := r.folder.File(ledger.Schema.File).Do(func(db *sql.DB) error {
-		_, err := db.Exec("DELETE FROM runs WHERE start = ?", at(1).UnixNano())
+		_, err := db.Exec("DELETE FROM tails")
 		return err
 	})
 	must(t, err)

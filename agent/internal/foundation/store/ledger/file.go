@@ -3,16 +3,14 @@ package ledger
 import (
 	"database/sql"
 	"errors"
-	"math"
-	"time"
+	"fmt"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Schema is the ledger's tables. Times and intervals are in nanoseconds. A device refers to its last run, and each run
-// to the previous one, so that a missing row can be detected.
+// Schema is the ledger's tables. Times and intervals are in nanoseconds. The tables of runs are optional, since a file
+// of format 1 has only releaseRunsTable, and its first save replaces that with the other two.
 var Schema = &sqlite.Schema{
 	File: datadir.LedgerFile,
 	Tables: []sqlite.Table{
@@ -21,152 +19,132 @@ var Schema = &sqlite.Schema{
 			Columns: "id INTEGER PRIMARY KEY, site TEXT, input TEXT, device TEXT, on_roll INTEGER," +
 				" since INTEGER, interval INTEGER, offset INTEGER, last_run INTEGER",
 		},
-		{
-			Name: "runs",
-			Key:  "device, start",
-			Columns: "device INTEGER, start INTEGER, stop INTEGER, interval INTEGER, quality INTEGER," +
-				" points TEXT, reason TEXT, outage INTEGER, layout INTEGER, previous INTEGER",
-		},
+		releaseRunsTable,
 		{Name: "layouts", Columns: "id INTEGER PRIMARY KEY, names TEXT"},
 		{Name: "progress", Columns: "segment INTEGER, sequence INTEGER"},
 		inheritedTable,
+		chunksTable,
+		tailsTable,
 	},
-	Tidy: `DELETE FROM runs WHERE device NOT IN (SELECT id FROM devices) OR layout NOT IN (SELECT id FROM layouts);
-		UPDATE runs AS r SET previous = (SELECT max(start) FROM runs WHERE device = r.device AND start < r.start);
-		UPDATE devices AS d SET last_run = (SELECT max(start) FROM runs WHERE device = d.id);
-		DELETE FROM progress; INSERT INTO progress VALUES (0, 0);`,
-	Disagreements: `SELECT (SELECT count(*) FROM runs r
-			WHERE previous IS NOT (SELECT max(start) FROM runs WHERE device = r.device AND start < r.start)
-			OR device NOT IN (SELECT id FROM devices) OR layout NOT IN (SELECT id FROM layouts))
-		+ (SELECT count(*) FROM devices d WHERE last_run IS NOT (SELECT max(start) FROM runs WHERE device = d.id))
-		+ (SELECT count(*) != 1 FROM progress)`,
-	Required:     true,
-	SelfChecking: true,
-	Consequence:  "it is rebuilt from its whole rows and the segments, so `rollcall gaps` may lack slots that are past the retention",
+	Tidy:          "DELETE FROM progress; INSERT INTO progress VALUES (0, 0);",
+	Disagreements: "SELECT count(*) != 1 FROM progress",
+	Required:      true,
+	SelfChecking:  true,
+	Consequence:   "it is rebuilt from its whole rows and the segments, so `rollcall gaps` may lack slots that are past the retention",
+}
+
+const (
+	// sqlBeginning and sqlEnd are the ends of time, and sqlNoEntries is an empty list.
+	sqlBeginning = "(-9223372036854775807 - 1)"
+	sqlEnd       = "9223372036854775807"
+	sqlNoEntries = "x'00'"
+	sqlNextStart = "coalesce((SELECT min(start) FROM chunks WHERE device = c.device AND start > c.start), " + sqlEnd + ")"
+)
+
+// chunksTable has the runs. A device's chunks divide all time among them, so that a missing row can be detected.
+// level says how coarse a chunk is, and uncertain whether it has an Uncertain point.
+var chunksTable = sqlite.Table{
+	Name:     "chunks",
+	Key:      "device, start",
+	Columns:  "device INTEGER, start INTEGER, stop INTEGER, level INTEGER, uncertain INTEGER, data BLOB",
+	Large:    true,
+	Optional: true,
+	Indexes: `CREATE INDEX chunks_by_age ON chunks (level, stop);
+CREATE INDEX uncertain_chunks ON chunks (stop) WHERE uncertain;
+`,
+	Tidy: `DELETE FROM chunks WHERE device NOT IN (SELECT id FROM devices);
+		INSERT OR IGNORE INTO chunks SELECT id, ` + sqlBeginning + `, ` + sqlEnd + `, 0, 0, ` + sqlNoEntries + ` FROM devices;
+		UPDATE chunks AS c SET stop = ` + sqlNextStart + ` WHERE stop != ` + sqlNextStart + `;`,
+	Disagreements: `SELECT (SELECT count(*) FROM chunks c
+			WHERE stop != ` + sqlNextStart + ` OR device NOT IN (SELECT id FROM devices))
+		+ (SELECT count(*) FROM devices d
+			WHERE NOT EXISTS (SELECT 1 FROM chunks WHERE device = d.id AND start = ` + sqlBeginning + `))`,
+}
+
+// devicesPerRow is how many devices' tails share a row.
+const devicesPerRow = 128
+
+// tailsTable has the devices' latest entries, so that a save writes few rows however many devices there are. The
+// chunks lag only a few hours behind, so that is all that the loss of a row costs.
+var tailsTable = sqlite.Table{
+	Name:     "tails",
+	Columns:  "id INTEGER PRIMARY KEY, data BLOB",
+	Optional: true,
+	Tidy:     fmt.Sprintf("INSERT OR IGNORE INTO tails SELECT id / %d, %s FROM devices;", devicesPerRow, sqlNoEntries),
+	Disagreements: fmt.Sprintf(
+		"SELECT count(*) FROM devices WHERE id / %d NOT IN (SELECT id FROM tails)", devicesPerRow),
 }
 
 // ErrMissing reports rows that do not fit together. The file is damaged, or has been saved since the ledger was loaded.
 var ErrMissing = errors.New("a row is missing")
 
-var beginningOfTime = fromNanos(math.MinInt64)
-
-func fromNanos(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }
-
-// file is a ledger's database.
+// file is a ledger's database. It has none if the ledger is from [New].
 type file struct {
-	db      *sql.DB
-	queries sqlite.Prepared
-	// buffer is reused for runs that are being read. Imported rows can have
-	// a run each, and growing a new list for each device would be slow.
-	buffer []Run
+	db       *sql.DB
+	prepared sqlite.Prepared
+	// queries is prepared, or else the transaction that has the database's one connection.
+	queries sqlite.Querier
+	layouts layoutTable
+	// hasChunks and hasReleaseRuns say which tables of runs there are.
+	hasChunks, hasReleaseRuns bool
+
+	// cached is the last chunk that was read, which is of cachedDevice.
+	cached       patch
+	cachedDevice *device
+	// buffer is reused for the runs of a mix.
+	buffer []entry
+	// chunksRead counts the work, for tests.
+	chunksRead int
 }
 
 // Close releases what the ledger holds in its database, which stays open.
-func (l *Ledger) Close() { l.file.queries.Close() }
+func (l *Ledger) Close() { l.file.prepared.Close() }
 
-// runRef refers to a saved run of a device by its start. It is NULL where there is no such run.
-type runRef = sql.NullInt64
-
-func refTo(r Run) runRef { return runRef{Int64: r.From.UnixNano(), Valid: true} }
-
-// lastOf refers to the last of some runs, if there are any.
-func lastOf(runs []Run) runRef {
-	if len(runs) == 0 {
-		return runRef{}
-	}
-	return refTo(runs[len(runs)-1])
-}
-
-// selectRuns begins each query whose rows go to scanRuns.
-const selectRuns = "SELECT r.device, r.start, r.stop, r.interval, r.quality, r.points, r.reason," +
-	" r.outage, r.layout, r.previous, r.checksum"
-
-// These are the indexes of the columns in selectRuns.
-const (
-	columnDevice = iota
-	columnStart
-	columnStop
-	columnInterval
-	columnQuality
-	columnPoints
-	columnReason
-	columnOutage
-	columnLayout
-	columnPrevious
-)
-
-// joinedOutage is in the column "outage" of an outage that is Joined.
-const joinedOutage = 2
-
-// outageColumn returns the value of the column "outage". It also encodes whether the run is Joined, since the store's
-// format has no column for that. A run of readings has 0, or NULL if it is Joined. An outage has 1, or 2 if it is
-// Joined. So any number but 0 still means an outage.
-func outageColumn(r Run) any {
-	switch {
-	case !r.Joined:
-		return r.Outage
-	case r.Outage:
-		return joinedOutage
-	}
-	return nil
-}
-
-// runRow is a row of selectRuns.
-type runRow []any
-
-// number returns 0 for NULL.
-func (r runRow) number(column int) int64 {
-	n, _ := r[column].(int64)
-	return n
-}
-
-func (r runRow) text(column int) string {
-	s, _ := r[column].(string)
-	return s
-}
-
-// scanRuns calls visit with each run, the id of its device, and the run that the row names as the one before it.
-func scanRuns(rows *sql.Rows, layouts *layoutTable, visit func(deviceID int64, run Run, previous runRef)) error {
-	return sqlite.EachIntact(rows, "runs", func(values []any) error {
-		row := runRow(values)
-		layout := layouts.byID(row.number(columnLayout))
-		if layout == nil {
-			return ErrMissing
-		}
-		run := Run{
-			From:     fromNanos(row.number(columnStart)),
-			To:       fromNanos(row.number(columnStop)),
-			Interval: time.Duration(row.number(columnInterval)),
-			Quality:  sdk.Quality(row.number(columnQuality)),
-			Points:   row.text(columnPoints),
-			Reason:   row.text(columnReason),
-			Outage:   row.number(columnOutage) != 0,
-			Joined:   row[columnOutage] == nil || row.number(columnOutage) == joinedOutage,
-			Layout:   layout,
-		}
-		previous := runRef{Int64: row.number(columnPrevious), Valid: row[columnPrevious] != nil}
-		visit(row.number(columnDevice), run, previous)
-		return nil
+// transact calls use with a transaction, through which the file also reads meanwhile.
+func (f *file) transact(use func(*sql.Tx) error) error {
+	defer func() {
+		f.queries = &f.prepared
+		f.cachedDevice = nil
+	}()
+	return sqlite.Transact(f.db, func(tx *sql.Tx) error {
+		f.queries = tx
+		return use(tx)
 	})
 }
 
-// scanChain returns, in f.buffer, consecutive runs of one device, cut off where its runs in memory begin. It also
-// returns the run that the first one refers to. It fails if a row between them is missing.
-func (f *file) scanChain(rows *sql.Rows, loaded time.Time, layouts *layoutTable) (runs []Run, before runRef, err error) {
-	runs = f.buffer[:0]
-	broken := false
-	err = scanRuns(rows, layouts, func(_ int64, run Run, previous runRef) {
-		switch {
-		case len(runs) == 0:
-			before = previous
-		case previous != lastOf(runs):
-			broken = true
-		}
-		runs = append(runs, cutAt(run, loaded))
+// write makes the changes of one transaction.
+func (f *file) write(change func(*writer)) error {
+	return f.transact(func(tx *sql.Tx) error {
+		w := writer{tx: tx, prepared: map[string]*sql.Stmt{}}
+		change(&w)
+		return w.err
 	})
-	f.buffer = runs
-	if err == nil && broken {
-		err = ErrMissing
+}
+
+// writer prepares each statement once. After its first error it does nothing more.
+type writer struct {
+	tx       *sql.Tx
+	prepared map[string]*sql.Stmt
+	err      error
+
+	hasInheritedTable bool
+}
+
+func (w *writer) exec(query string, args ...any) {
+	if w.err != nil {
+		return
 	}
-	return runs, before, err
+	if w.prepared[query] == nil {
+		w.prepared[query], w.err = w.tx.Prepare(query)
+		if w.err != nil {
+			return
+		}
+	}
+	_, w.err = w.prepared[query].Exec(args...)
+}
+
+func (w *writer) ensure(table sqlite.Table) {
+	if w.err == nil {
+		w.err = table.Ensure(w.tx)
+	}
 }

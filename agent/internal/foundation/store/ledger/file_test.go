@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -32,19 +33,49 @@ func TestASavedLedgerKeepsItsPositionItsRollAndWhereDevicesJoined(t *testing.T) 
 	}
 }
 
-func TestAMissingRunIsAnErrorAndNoGap(t *testing.T) {
-	for n := range int64(10) {
-		_, db := savedLedger(t)
-		_, err := db.Exec("DELETE FROM runs WHERE start = ?", hour(n).UnixNano())
+func TestAMissingRowIsAnErrorAndNoGap(t *testing.T) {
+	for _, removal := range []string{
+		"DELETE FROM tails",
+		"DELETE FROM chunks WHERE start = (SELECT start FROM chunks ORDER BY start LIMIT 1)",
+		"DELETE FROM chunks WHERE start = (SELECT start FROM chunks ORDER BY start LIMIT 1 OFFSET 1)",
+		"DELETE FROM chunks WHERE start = (SELECT max(start) FROM chunks)",
+	} {
+		_, db := flakyLedger(t, 20*daySeconds)
+		_, err := db.Exec(removal)
 		must(t, err)
 
 		l, _, _, err := Load(db)
 		if err == nil {
-			_, err = l.Runs(meter, hour(0), hour(10))
+			_, err = l.Runs(meter, firstTime, lastTime)
 			l.Close()
 		}
-		if !errors.Is(err, ErrMissing) {
-			t.Errorf("without the run of hour %d, the error is %v", n, err)
+		if !errors.Is(err, ErrMissing) || Schema.Check(db) == nil {
+			t.Errorf("after %s, the error is %v, and a check gives %v", removal, err, Schema.Check(db))
+		}
+	}
+}
+
+func TestASalvageCostsOnlyTheRowThatWasHit(t *testing.T) {
+	const end = 20 * daySeconds
+	for removal, maxLost := range map[string]int64{
+		"DELETE FROM tails": int64(maxTailAge / int64(10*time.Second)),
+		"DELETE FROM chunks WHERE start = (SELECT start FROM chunks ORDER BY start LIMIT 1 OFFSET 1)": end / 10 / 2,
+	} {
+		l, db := flakyLedger(t, end)
+		addAll(t, l, polled(meterEvery(10), end, sdk.Uncertain))
+		must(t, l.Save(1, 2))
+		want := qualitiesOf(t, l)
+		_, err := db.Exec(removal)
+		must(t, err)
+
+		got := qualitiesOf(t, load(t, salvage(t, db)))
+		for slot, quality := range got {
+			if want[slot] != quality {
+				t.Fatalf("after %s, slot %d is %v and not %v", removal, slot, quality, want[slot])
+			}
+		}
+		if lost := int64(len(want) - len(got)); lost == 0 || lost > maxLost {
+			t.Errorf("%s costs %d slots", removal, lost)
 		}
 	}
 }
@@ -57,8 +88,8 @@ func TestUncertainFindsWholeReadingsAndSinglePoints(t *testing.T) {
 	addAll(t, l, polled(m, 0, sdk.Uncertain), polled(m, 10, sdk.Good), polled(m, 20, sdk.UncertainSensorNotAccurate), mixed)
 	must(t, l.Save(1, 1))
 
-	periods, err := l.Uncertain()
-	must(t, err)
+	var periods []Period
+	must(t, l.Uncertain(firstTime, func(p Period) { periods = append(periods, p) }))
 	want := []Period{{From: second(0), To: second(10)}, {From: second(30), To: second(40)}}
 	if !slices.Equal(periods, want) {
 		t.Errorf("the periods are %v", periods)

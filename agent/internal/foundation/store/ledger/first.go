@@ -43,7 +43,7 @@ func (l *Ledger) SkipTaken(roll []Enrollment) ([]Enrollment, error) {
 func (l *Ledger) WithoutNewDevices(roll []Enrollment) []Enrollment {
 	known := make([]Enrollment, len(roll))
 	for i, e := range roll {
-		d := l.devices[KeyOf(e.Source)]
+		d := l.devices.byKey[KeyOf(e.Source)]
 		if d == nil || !d.onRoll {
 			e.First = time.Time{}
 		}

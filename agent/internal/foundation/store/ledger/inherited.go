@@ -18,7 +18,7 @@ var inheritedTable = sqlite.Table{
 // Inherited returns the periods in which a fleet had a device before this agent took it over. Some store must have a
 // record for each of their slots, so they show what is missing when a store is lost.
 func (l *Ledger) Inherited(key Key) []Period {
-	d := l.devices[key]
+	d := l.devices.byKey[key]
 	if d == nil {
 		return nil
 	}
@@ -59,8 +59,8 @@ func loadInherited(tx *sql.Tx, devices map[int64]*device) error {
 }
 
 func (w *writer) writeInherited(d *device) {
-	if w.err == nil && !w.hasInheritedTable {
-		w.err = inheritedTable.Ensure(w.tx)
+	if !w.hasInheritedTable {
+		w.ensure(inheritedTable)
 		w.hasInheritedTable = true
 	}
 	for _, p := range d.inherited {

@@ -1,12 +1,15 @@
 // Package ledger knows what became of every slot of every device. It keeps
-// runs of equal quality, so a healthy device costs one row.
+// runs of equal quality, so a healthy device costs a few bytes.
 //
 // The ledger is a function of the store's records, taken in order. It is saved
 // now and then with the position that it has reached, and whoever opens it
 // applies the records after that.
 //
-// Start with [Run] and [Ledger.Add]. roll.go has the devices that must have a record for each slot, and file.go,
-// load.go, loadruns.go and save.go have ledger.db.
+// Start with [Run], [Ledger.Add] and [History]. roll.go has the devices that must have a record for each slot.
+//
+// A device's runs are in ledger.db, packed in chunks that divide all time among them (chunk.go, encoding.go, mix.go).
+// In memory are only patches, which lie over the chunks: the device's latest runs, and the few runs around each change
+// since the last save (device.go). coarsen.go gives up old detail, and release.go has the file of format 1.
 package ledger
 
 import (
@@ -15,7 +18,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -40,150 +43,120 @@ type Period struct{ From, To time.Time }
 // Ledger has each device's latest runs in memory, and reads earlier ones from
 // its file when they are needed. It is not safe for concurrent use.
 type Ledger struct {
-	devices      map[Key]*device
-	lastDeviceID int64
-	layouts      layoutTable
-	file         file
+	devices deviceTable
+	file    *file
 }
-
-// device is what the ledger has in memory of one device.
-type device struct {
-	id int64
-
-	onRoll   bool
-	since    time.Time // its first slot on this schedule
-	schedule clock.Schedule
-
-	inherited        []Period
-	inheritedChanged bool
-
-	// runs holds every run that starts at loadedFrom or later, but for the skipped ones, and always the last one.
-	runs       []Run
-	loadedFrom time.Time
-	skipped    *savedRuns // nil if there are none
-	// beforeLoaded is the saved run just before the runs in memory, and lastSaved is the last run in the file.
-	beforeLoaded, lastSaved runRef
-
-	// lastLayout caches the layout of lastSource, so that most records need no search for theirs.
-	lastSource *sdk.Source
-	lastLayout *Layout
-
-	// changed and runsChanged say whether the device's row, and the rows of its runs, have yet to be saved.
-	changed, runsChanged bool
-}
-
-func (d *device) allLoaded() bool { return d.loadedFrom.Equal(beginningOfTime) }
 
 // New returns an empty ledger that cannot be saved.
-func New() *Ledger { return &Ledger{devices: map[Key]*device{}} }
-
-// device returns the device with a key, and adds it if it is new.
-func (l *Ledger) device(key Key) *device {
-	d := l.devices[key]
-	if d == nil {
-		l.lastDeviceID++
-		d = &device{id: l.lastDeviceID, loadedFrom: beginningOfTime, changed: true}
-		l.devices[key] = d
-	}
-	return d
+func New() *Ledger {
+	f := &file{}
+	return &Ledger{file: f, devices: deviceTable{file: f, byKey: map[Key]*device{}, bySource: map[*sdk.Source]*device{}}}
 }
 
 // Keys returns every device that the ledger knows, in order.
-func (l *Ledger) Keys() []Key { return slices.SortedFunc(maps.Keys(l.devices), Key.Compare) }
+func (l *Ledger) Keys() []Key { return slices.SortedFunc(maps.Keys(l.devices.byKey), Key.Compare) }
 
 // Add enters a reading or an outage in place of whatever the ledger had
 // for its slots. It ignores other records, and readings that have no slot.
 func (l *Ledger) Add(record sdk.Record) error {
-	var source *sdk.Source
-	var run Run
-	polled := false
 	switch r := record.(type) {
 	case *sdk.Reading:
-		if r.Flags&sdk.ClockSuspect != 0 {
-			return nil
-		}
-		source = r.Source
-		run = runOfReading(r)
-		polled = r.Revision == 1 && r.Flags&(sdk.Backfilled|sdk.Imported) == 0
+		row := frame.Row{Source: r.Source, Slot: nanosOf(r.Slot), Revision: r.Revision, Flags: r.Flags, Problems: r.Problems}
+		return l.AddRow(&row)
 	case *sdk.Outage:
-		source = r.Source
-		run = runOfOutage(r)
-	default:
+		d := l.devices.ofSource(r.Source)
+		o := outcome{interval: int64(r.Source.Interval), quality: r.Quality, reason: r.Reason, outage: true, layout: d.layout}
+		from := nanosOf(r.From)
+		return d.add(entry{from: from, to: nanosOf(r.To), joined: d.joinsAt(from)}, &o, false)
+	}
+	return nil
+}
+
+// AddRow is [Ledger.Add] for a reading in a frame. It allocates nothing for a slot that continues the device's last run.
+func (l *Ledger) AddRow(row *frame.Row) error {
+	if row.Flags&sdk.ClockSuspect != 0 {
 		return nil
 	}
-
-	d := l.device(KeyOf(source))
-	if err := l.loadPeriod(d, run.From, run.To); err != nil {
-		return err
+	d := l.devices.ofSource(row.Source)
+	o := outcome{interval: int64(row.Source.Interval), quality: sdk.Good, layout: d.layout}
+	if len(row.Problems) > 0 {
+		o.quality = row.Quality()
+		worst := slices.IndexFunc(row.Problems, func(p sdk.Problem) bool { return p.Quality == o.quality })
+		o.reason = row.Problems[worst].Reason
+		o.points = d.points.textOf(d.layout, row.Problems)
 	}
-	if d.lastSource != source {
-		d.lastSource = source
-		d.lastLayout = l.layouts.ofSource(source)
-	}
-	run.Layout = d.lastLayout
-	run.Joined = d.onRoll && run.From.Equal(d.since)
-	if polled {
-		d.endOutageWith(run)
-	}
-	d.runs = insertRun(d.runs, run)
-	d.runsChanged = true
-	return nil
+	polled := row.Revision == 1 && row.Flags&(sdk.Backfilled|sdk.Imported) == 0
+	return d.add(entry{from: row.Slot, to: row.Slot + o.interval, joined: d.joinsAt(row.Slot)}, &o, polled)
 }
 
-// endOutageWith shortens an outage in which a slot has now been polled, so that it ends with that slot. This happens
-// when the clock had jumped ahead, which recorded the skipped slots as an outage, and has since been set back.
-func (d *device) endOutageWith(polled Run) {
-	first, end := overlapping(d.runs, polled.From, polled.To)
-	if first == end {
-		return
-	}
-	last := &d.runs[end-1]
-	if last.Outage && last.Quality == sdk.BadOutOfService && last.To.After(polled.To) {
-		last.To = polled.To
-	}
-}
-
-// Put enters a run of another ledger in place of whatever this one had for its slots.
+// Put enters a plain run of another ledger in place of whatever this one had for its slots.
 func (l *Ledger) Put(key Key, run Run) error {
-	d := l.device(key)
-	if err := l.loadPeriod(d, run.From, run.To); err != nil {
-		return err
+	o := outcome{
+		interval: int64(run.Interval),
+		quality:  run.Quality,
+		outage:   run.Outage,
+		points:   run.Points,
+		reason:   run.Reason,
+		layout:   l.file.layouts.ofNames(run.Layout.Names),
 	}
-	run.Layout = l.layouts.ofNames(run.Layout.Names)
-	d.runs = insertRun(d.runs, run)
-	d.runsChanged = true
-	return nil
+	return l.devices.ofKey(key).add(entry{from: nanosOf(run.From), to: nanosOf(run.To), joined: run.Joined}, &o, false)
 }
 
-// Runs returns a device's runs that reach into [from, to), whole and in order.
-// The result is valid until the next call to the ledger.
+// Runs returns a device's runs that reach into [from, to), whole and in order. For a long period, use [History.Walk].
 func (l *Ledger) Runs(key Key, from, to time.Time) ([]Run, error) {
-	d := l.devices[key]
-	if d == nil {
-		return nil, nil
+	var runs []Run
+	err := l.History(key).Walk(from, to, func(run Run) bool {
+		runs = append(runs, run)
+		return true
+	})
+	return runs, err
+}
+
+// RunsBefore returns at most limit of a device's runs that start before a time, the latest first.
+func (l *Ledger) RunsBefore(key Key, t time.Time, limit int) ([]Run, error) {
+	var runs []Run
+	err := l.History(key).WalkBack(t, func(run Run) bool {
+		runs = append(runs, run)
+		return len(runs) < limit
+	})
+	return runs, err
+}
+
+// RunsAround returns, in order, a device's runs that start in [from, to),
+// and up to margin more on each side. The margin must be at least 1.
+func (l *Ledger) RunsAround(key Key, from, to time.Time, margin int) ([]Run, error) {
+	folded, err := l.History(key).Folded(from, to, margin)
+	runs := make([]Run, 0, len(folded))
+	for _, run := range folded {
+		runs = slices.AppendSeq(runs, run.Unfold())
 	}
-	if err := l.loadPeriod(d, from, to); err != nil {
-		return nil, err
-	}
-	first, end := overlapping(d.runs, from, to)
-	return d.runs[first:end], nil
+	return runs, err
 }
 
 // Taken reports whether the device has a reading for this slot, or, from a
 // time when its interval was shorter, for any slot that starts within it.
 func (l *Ledger) Taken(s *sdk.Source, slot time.Time) (bool, error) {
-	end := slot.Add(s.Interval)
-	runs, err := l.Runs(KeyOf(s), slot, end)
-	if err != nil {
-		return false, err
+	return l.RowTaken(&frame.Row{Source: s, Slot: nanosOf(slot)})
+}
+
+// RowTaken is [Ledger.Taken] for the slot of a reading in a frame.
+func (l *Ledger) RowTaken(row *frame.Row) (bool, error) {
+	d := l.devices.find(row.Source)
+	if d == nil {
+		return false, nil
 	}
-	for _, run := range runs {
-		first := run.Schedule().Ceil(slot)
-		if !run.Outage && first.Before(end) && first.Before(run.To) {
-			return true, nil
-		}
+	if last := d.last(); last == nil || last.to <= row.Slot {
+		return false, nil
 	}
-	return false, nil
+
+	taken := false
+	end := row.Slot + int64(row.Source.Interval)
+	err := d.walk(row.Slot, end, func(e entry) bool {
+		rest := e.cutFrom(row.Slot)
+		taken = !e.outage && rest.from < min(end, rest.to)
+		return !taken
+	})
+	return taken, err
 }
 
 // Clip returns the parts of an outage whose slots have no record yet.
@@ -194,7 +167,7 @@ func (l *Ledger) Clip(o *sdk.Outage) ([]*sdk.Outage, error) {
 	}
 
 	var parts []*sdk.Outage
-	schedule := runOfOutage(o).Schedule()
+	schedule := Run{From: o.From, Interval: o.Source.Interval}.Schedule()
 	from := o.From
 	for _, run := range runs {
 		// After a change of interval, a run's last slot can begin before the outage and end inside it, as an hourly

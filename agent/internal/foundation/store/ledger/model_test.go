@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"database/sql"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -12,27 +13,21 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// The model's slots are a second long, so that a slot's number is its time. Half of them are before 1970.
-const (
-	modelSlots     = 90
-	firstModelSlot = -modelSlots / 2
-	endModelSlot   = firstModelSlot + modelSlots
-)
-
-// outcome is what became of a slot.
-type outcome struct {
+// result is what became of a slot.
+type result struct {
 	A, B   sdk.Quality // of the two points
 	Points int
 	Outage bool
 }
 
-// model is a naive ledger of one device, with an entry for each slot that has a record.
-type model map[int64]outcome
+// model is a naive ledger of one device, with an entry for each slot that has a record. Its slots are a second long,
+// so that a slot's number is its time.
+type model map[int64]result
 
 // modelRun is a run in a form that can be compared.
 type modelRun struct {
 	From, To int64
-	Outcome  outcome
+	Outcome  result
 }
 
 // runs returns the longest stretches of equal slots.
@@ -77,13 +72,15 @@ type trial struct {
 	sources []*sdk.Source
 	ledger  *Ledger
 	model   model
+	// slots is how many slots it uses. Half of them are before 1970.
+	slots int64
 }
 
-func (tr *trial) randomSlot() int64 { return firstModelSlot + tr.random.Int64N(modelSlots) }
+func (tr *trial) randomSlot() int64 { return tr.random.Int64N(tr.slots) - tr.slots/2 }
 
 func (tr *trial) randomPeriod() (from, to int64) {
 	from = tr.randomSlot()
-	return from, min(from+1+tr.random.Int64N(12), endModelSlot)
+	return from, from + 1 + tr.random.Int64N(12)
 }
 
 // randomSource seldom changes the points, so that runs can grow long.
@@ -94,19 +91,33 @@ func (tr *trial) randomSource() *sdk.Source {
 	return tr.sources[0]
 }
 
-func (tr *trial) addReading() {
-	source := tr.randomSource()
+// addMany adds readings at a spacing, in either order. They are all Good, or else as they come.
+func (tr *trial) addMany() {
 	slot := tr.randomSlot()
+	spacing := []int64{1, 1, 2, 5, -1, -3}[tr.random.IntN(6)]
+	allGood := tr.random.IntN(2) == 0
+	for range tr.random.Int64N(tr.slots / 4) {
+		if allGood {
+			tr.model[slot] = result{A: sdk.Good, B: sdk.Good, Points: len(tr.sources[0].Points)}
+			addAll(tr.t, tr.ledger, backfilled(tr.sources[0], slot))
+		} else {
+			tr.addReading(tr.sources[0], slot)
+		}
+		slot += spacing
+	}
+}
+
+func (tr *trial) addReading(source *sdk.Source, slot int64) {
 	reading := polled(source, slot, sdk.Good)
-	result := outcome{A: sdk.Good, B: sdk.Good, Points: len(source.Points)}
+	went := result{A: sdk.Good, B: sdk.Good, Points: len(source.Points)}
 	switch tr.random.IntN(6) {
 	case 0:
 		reading = polled(source, slot, sdk.BadTimeout)
-		result.A = sdk.BadTimeout
-		result.B = sdk.BadTimeout
+		went.A = sdk.BadTimeout
+		went.B = sdk.BadTimeout
 	case 1:
 		reading.Problems = []sdk.Problem{{Point: 1, Quality: sdk.Uncertain}}
-		result.B = sdk.Uncertain
+		went.B = sdk.Uncertain
 	}
 
 	if tr.random.IntN(3) == 0 {
@@ -114,7 +125,7 @@ func (tr *trial) addReading() {
 	} else {
 		reading.Flags = sdk.Backfilled
 	}
-	tr.model[slot] = result
+	tr.model[slot] = went
 	addAll(tr.t, tr.ledger, reading)
 }
 
@@ -122,7 +133,7 @@ func (tr *trial) addOutage() {
 	source := tr.randomSource()
 	from, to := tr.randomPeriod()
 	for slot := from; slot < to; slot++ {
-		tr.model[slot] = outcome{A: sdk.BadOutOfService, B: sdk.BadOutOfService, Points: len(source.Points), Outage: true}
+		tr.model[slot] = result{A: sdk.BadOutOfService, B: sdk.BadOutOfService, Points: len(source.Points), Outage: true}
 	}
 	addAll(tr.t, tr.ledger, outage(source, from, to))
 }
@@ -133,8 +144,8 @@ func (tr *trial) expect(question string, want []modelRun, runs []Run, err error)
 	var got []modelRun
 	for _, r := range runs {
 		q := r.Qualities()
-		result := outcome{A: q.Point("a"), B: q.Point("b"), Points: len(r.Layout.Names), Outage: r.Outage}
-		got = append(got, modelRun{From: r.From.Unix(), To: r.To.Unix(), Outcome: result})
+		went := result{A: q.Point("a"), B: q.Point("b"), Points: len(r.Layout.Names), Outage: r.Outage}
+		got = append(got, modelRun{From: r.From.Unix(), To: r.To.Unix(), Outcome: went})
 	}
 	if !slices.Equal(got, want) {
 		tr.t.Fatalf("%s (-model +ledger):\n%s", question, cmp.Diff(want, got))
@@ -145,12 +156,6 @@ func (tr *trial) checkRuns(from, to int64) {
 	want := tr.model.runsWhere(func(r modelRun) bool { return r.From < to && r.To > from })
 	runs, err := tr.ledger.Runs(meter, second(from), second(to))
 	tr.expect(fmt.Sprint("the runs from ", from, " to ", to), want, runs, err)
-}
-
-func (tr *trial) checkCopyRuns(from, to int64) {
-	want := tr.model.runsWhere(func(r modelRun) bool { return r.From < to && r.To > from })
-	runs, err := tr.ledger.CopyRuns(meter, second(from), second(to))
-	tr.expect(fmt.Sprint("a copy of the runs from ", from, " to ", to), want, runs, err)
 }
 
 func (tr *trial) checkRunsBefore(slot int64, limit int) {
@@ -170,10 +175,10 @@ func (tr *trial) checkRunsAround(from, to int64, margin int) {
 }
 
 func (tr *trial) checkTaken(slot int64) {
-	result, recorded := tr.model[slot]
+	went, recorded := tr.model[slot]
 	taken, err := tr.ledger.Taken(tr.sources[0], second(slot))
-	if err != nil || taken != (recorded && !result.Outage) {
-		tr.t.Fatalf("for slot %d with %+v, Taken gives %v and %v", slot, result, taken, err)
+	if err != nil || taken != (recorded && !went.Outage) {
+		tr.t.Fatalf("for slot %d with %+v, Taken gives %v and %v", slot, went, taken, err)
 	}
 }
 
@@ -196,11 +201,10 @@ func (tr *trial) checkClip(from, to int64) {
 	}
 }
 
-// askOneQuestion makes only one query, since a query can load saved runs into memory and so hide a bug from the next.
 func (tr *trial) askOneQuestion() {
 	from, to := tr.randomPeriod()
 	count := 1 + tr.random.IntN(3)
-	switch tr.random.IntN(6) {
+	switch tr.random.IntN(5) {
 	case 0:
 		tr.checkRuns(from, to)
 	case 1:
@@ -209,8 +213,6 @@ func (tr *trial) askOneQuestion() {
 		tr.checkRunsAround(from, to, count)
 	case 3:
 		tr.checkTaken(from)
-	case 4:
-		tr.checkCopyRuns(from, to)
 	default:
 		tr.checkClip(from, to)
 	}
@@ -221,29 +223,36 @@ func TestTheLedgerAgreesWithAModelOfSingleSlots(t *testing.T) {
 	wider := meterEvery(1)
 	wider.Points = append(wider.Points, sdk.Point{Name: "c", Type: sdk.Float})
 
-	for seed := range uint64(20) {
+	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			db := newDatabase(t)
 			tr := &trial{t: t, random: rand.New(rand.NewPCG(seed, 1)), sources: []*sdk.Source{m, wider}, model: model{}}
-			tr.ledger = load(t, db)
-			for range 200 {
-				switch choice := tr.random.IntN(10); {
-				case choice < 6:
-					tr.addReading()
-				case choice < 8:
-					tr.addOutage()
-				case choice < 9:
-					must(t, tr.ledger.Save(1, 1))
-				default:
-					must(t, tr.ledger.Save(1, 1))
-					must(t, Schema.Check(db))
-					tr.ledger = load(t, db)
-				}
-				tr.askOneQuestion()
-			}
-			tr.checkRuns(firstModelSlot, endModelSlot)
-			must(t, tr.ledger.Save(1, 1))
-			must(t, Schema.Check(db))
+			// The larger trials fill several chunks.
+			tr.slots = []int64{90, 90, 1500}[seed%3]
+			tr.run(newDatabase(t))
 		})
 	}
+}
+
+func (tr *trial) run(db *sql.DB) {
+	t := tr.t
+	tr.ledger = load(t, db)
+	for range 150 {
+		switch choice := tr.random.IntN(12); {
+		case choice < 6:
+			tr.addReading(tr.randomSource(), tr.randomSlot())
+		case choice < 8:
+			tr.addOutage()
+		case choice < 10:
+			tr.addMany()
+		case choice < 11:
+			must(t, tr.ledger.Save(1, 1))
+		default:
+			must(t, tr.ledger.Save(1, 1))
+			must(t, Schema.Check(db))
+			tr.ledger = load(t, db)
+			tr.checkRuns(-10*tr.slots, 10*tr.slots)
+		}
+		tr.askOneQuestion()
+	}
+	tr.checkRuns(-10*tr.slots, 10*tr.slots)
 }

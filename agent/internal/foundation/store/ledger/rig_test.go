@@ -3,11 +3,13 @@ package ledger
 import (
 	"database/sql"
 	"fmt"
+	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -18,7 +20,7 @@ func second(n int64) time.Time { return time.Unix(n, 0).UTC() }
 
 func hour(n int64) time.Time { return second(3600 * n) }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -55,7 +57,7 @@ func outage(source *sdk.Source, from, to int64) *sdk.Outage {
 	return &sdk.Outage{Source: source, From: second(from), To: second(to), Quality: sdk.BadOutOfService}
 }
 
-func addAll(t *testing.T, l *Ledger, records ...sdk.Record) {
+func addAll(t testing.TB, l *Ledger, records ...sdk.Record) {
 	t.Helper()
 	for _, record := range records {
 		must(t, l.Add(record))
@@ -90,16 +92,16 @@ func expectRuns(t *testing.T, l *Ledger, want ...string) {
 	}
 }
 
-func newDatabase(t *testing.T) *sql.DB {
+func newDatabase(t testing.TB) *sql.DB {
 	path := filepath.Join(t.TempDir(), Schema.File)
 	must(t, Schema.Create(path))
-	db, err := sqlite.OpenForWriting(path, 1<<20)
+	db, err := sqlite.OpenUnsynced(path, 1<<20)
 	must(t, err)
 	t.Cleanup(func() { must(t, db.Close()) })
 	return db
 }
 
-func load(t *testing.T, db *sql.DB) *Ledger {
+func load(t testing.TB, db *sql.DB) *Ledger {
 	t.Helper()
 	l, _, _, err := Load(db)
 	must(t, err)
@@ -107,15 +109,56 @@ func load(t *testing.T, db *sql.DB) *Ledger {
 	return l
 }
 
-// savedLedger has a run at each of the hours 0 to 9, of which only the last is in memory.
-func savedLedger(t *testing.T) (*Ledger, *sql.DB) {
+const daySeconds = 24 * 3600
+
+// pollFlakily polls a device in [from, to), in seconds. One poll in a hundred times out.
+func pollFlakily(t testing.TB, l *Ledger, source *sdk.Source, from, to int64) {
+	random := rand.New(rand.NewPCG(uint64(from), uint64(len(source.Device))+uint64(source.Device[1])))
+	timeout := []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout, Reason: "the device gave no answer within 3s"}}
+	for slot := second(from).UnixNano(); slot < second(to).UnixNano(); slot += int64(source.Interval) {
+		row := frame.Row{Source: source, Slot: slot, Revision: 1}
+		if random.IntN(100) == 0 {
+			row.Problems = timeout
+		}
+		if err := l.AddRow(&row); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// flakyLedger has saved the polls of every tenth second from 0 up to an end.
+func flakyLedger(t *testing.T, end int64) (*Ledger, *sql.DB) {
 	db := newDatabase(t)
 	l := load(t, db)
-	layout := &Layout{Names: []string{"energy"}}
-	for n := range int64(10) {
-		run := Run{From: hour(n), To: hour(n).Add(time.Minute), Interval: time.Minute, Quality: sdk.Good, Layout: layout}
-		must(t, l.Put(meter, run))
-	}
+	pollFlakily(t, l, meterEvery(10), 0, end)
 	must(t, l.Save(1, 1))
 	return l, db
+}
+
+// qualitiesOf returns the quality of each of the meter's slots, by its time in seconds.
+func qualitiesOf(t *testing.T, l *Ledger) map[int64]sdk.Quality {
+	qualities := map[int64]sdk.Quality{}
+	must(t, l.History(meter).Walk(firstTime, lastTime, func(run Run) bool {
+		for slot := run.From; slot.Before(run.To); slot = slot.Add(run.Interval) {
+			qualities[slot.Unix()] = run.Quality
+		}
+		return true
+	}))
+	return qualities
+}
+
+func salvage(t *testing.T, db *sql.DB) *sql.DB {
+	var path string
+	must(t, db.QueryRow("SELECT file FROM pragma_database_list").Scan(&path))
+	salvaged, err := Schema.SalvageInMemory(path)
+	must(t, err)
+	t.Cleanup(func() { must(t, salvaged.Close()) })
+	must(t, Schema.Check(salvaged))
+	return salvaged
+}
+
+func usedBytes(t *testing.T, db *sql.DB) int64 {
+	bytes, err := sqlite.UsedBytes(db)
+	must(t, err)
+	return bytes
 }

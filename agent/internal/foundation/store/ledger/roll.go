@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -36,18 +35,18 @@ func (l *Ledger) SetRoll(roll []Enrollment) {
 		if e.First.IsZero() {
 			continue
 		}
-		d := l.device(KeyOf(e.Source))
+		d := l.devices.ofKey(KeyOf(e.Source))
 		enrolled[d] = true
 		d.inherit(Period{From: e.Since, To: e.First})
 		schedule := clock.Of(e.Source)
-		if !d.onRoll || schedule != d.schedule || e.First.Before(d.since) {
+		if !d.onRoll || schedule != d.schedule || nanosOf(e.First) < d.since {
 			d.onRoll = true
-			d.since = e.First
+			d.since = nanosOf(e.First)
 			d.schedule = schedule
 			d.changed = true
 		}
 	}
-	for _, d := range l.devices {
+	for _, d := range l.devices.all {
 		if d.onRoll && !enrolled[d] {
 			d.onRoll = false
 			d.changed = true
@@ -67,14 +66,20 @@ type State struct {
 
 // State returns nil for a device that is not on the roll.
 func (l *Ledger) State(key Key, now time.Time) (*State, error) {
-	d := l.devices[key]
+	d := l.devices.byKey[key]
 	if d == nil || !d.onRoll {
 		return nil, nil
 	}
-	if err := l.loadPeriod(d, now, now.Add(time.Nanosecond)); err != nil {
+	since := fromNanos(d.since)
+	state := &State{Key: key, Schedule: d.schedule, Due: since}
+	// A run that begins after now means that the clock was wrong when it was recorded, or is wrong now.
+	err := d.walkBack(nanosOf(now.Add(time.Nanosecond)), func(e entry) bool {
+		state.Last = new(e.run())
+		return false
+	})
+	if err != nil {
 		return nil, err
 	}
-	state := &State{Key: key, Schedule: d.schedule, Due: d.since, Last: d.lastRunBy(now)}
 	if state.Last == nil {
 		return state, nil
 	}
@@ -82,23 +87,13 @@ func (l *Ledger) State(key Key, now time.Time) (*State, error) {
 	// The last run decides what is due only if it has a slot since the device got its present schedule. Suppose that
 	// the interval changed from an hour to a minute at 10:05. The run with the 10:00 slot ends at 11:00, yet the slots
 	// from 10:05 on are due.
-	hasRecordOnRoll := !state.Last.Last().Before(d.since)
+	hasRecordOnRoll := !state.Last.Last().Before(since)
 	// A first slot this far in the future was chosen while the clock was wrong, so it is ignored.
-	joinsTooLate := d.since.After(now.Add(d.schedule.Interval + maxLead))
+	joinsTooLate := since.After(now.Add(d.schedule.Interval + maxLead))
 	if hasRecordOnRoll || joinsTooLate {
 		state.Due = d.schedule.Ceil(state.Last.To)
 	}
 	return state, nil
-}
-
-// lastRunBy returns a copy of the latest run that has begun by now, or nil. A run that begins later means that the
-// clock was wrong when it was recorded, or is wrong now.
-func (d *device) lastRunBy(now time.Time) *Run {
-	_, end := overlapping(d.runs, now, now.Add(time.Nanosecond))
-	if end == 0 {
-		return nil
-	}
-	return new(d.runs[end-1])
 }
 
 // Roll returns the devices that were last configured, in order.
@@ -118,37 +113,36 @@ func (l *Ledger) Roll(now time.Time) ([]State, error) {
 
 // EarliestDue returns a time before which every device on the roll has a record for each of its slots.
 func (l *Ledger) EarliestDue(now time.Time) (time.Time, error) {
-	earliest := fromNanos(math.MaxInt64)
-	for key, d := range l.devices {
+	earliest := int64(endOfTime)
+	nowNanos := nanosOf(now)
+	for _, d := range l.devices.all {
 		if !d.onRoll {
 			continue
 		}
-		due, ok := d.dueAfterLastRun(now)
+		due, ok := d.dueAfterLastRun(nowNanos)
 		if !ok {
-			state, err := l.State(key, now)
+			state, err := l.State(d.key, now)
 			if err != nil {
 				return time.Time{}, err
 			}
-			due = state.Due
+			due = nanosOf(state.Due)
 		}
-		if due.Before(earliest) {
-			earliest = due
-		}
+		earliest = min(earliest, due)
 	}
-	return earliest, nil
+	return fromNanos(earliest), nil
 }
 
 // dueAfterLastRun is a fast path for [State.Due], for a device that is being polled as usual. It reports false in any
 // other case. It avoids the allocations of [Ledger.State], since each commit asks about every device.
-func (d *device) dueAfterLastRun(now time.Time) (due time.Time, ok bool) {
-	if len(d.runs) == 0 {
-		return time.Time{}, false
+func (d *device) dueAfterLastRun(now int64) (due int64, ok bool) {
+	last := d.last()
+	if last == nil || last.every > 0 {
+		return 0, false
 	}
-	last := &d.runs[len(d.runs)-1]
-	hasBegun := !last.From.After(now)
+	hasBegun := last.from <= now
 	// The run's last slot is at or after the device's first slot on its present schedule.
-	hasRecordOnRoll := last.To.Sub(d.since) >= last.Interval
-	return last.To, hasBegun && hasRecordOnRoll
+	hasRecordOnRoll := last.to-last.interval >= d.since
+	return last.to, hasBegun && hasRecordOnRoll
 }
 
 // Downtime returns the outage between the device's last record and e.First, or nil. The outage has the schedule that
@@ -197,11 +191,12 @@ func SourceAt(present *sdk.Source, schedule clock.Schedule, layout *Layout) *sdk
 // LastSlot returns the latest slot by now for which any device has a record, or the zero time.
 func (l *Ledger) LastSlot(now time.Time) time.Time {
 	var latest time.Time
-	for _, d := range l.devices {
-		if len(d.runs) == 0 {
+	for _, d := range l.devices.all {
+		last := d.last()
+		if last == nil {
 			continue
 		}
-		if slot := d.runs[len(d.runs)-1].Last(); slot.After(latest) && !slot.After(now) {
+		if slot := last.run().Last(); slot.After(latest) && !slot.After(now) {
 			latest = slot
 		}
 	}

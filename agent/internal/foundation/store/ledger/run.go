@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
@@ -25,6 +24,13 @@ type Run struct {
 	// Joined says that the run begins at the device's first slot after it was put on the roll or given another
 	// schedule. The device was not expected to have records just before that, so their absence is not a gap.
 	Joined bool `json:",omitempty"`
+
+	// Mix is set if the slots have readings that went in different ways. Quality is then the worst of them. Only
+	// [History.Folded] gives such runs, but for those of which only counts are left: see [Run.IsCounted].
+	Mix *Mix `json:",omitempty"`
+	// SlotLength is set if the run stands for evenly spaced slots of this length, with no record between them. Interval
+	// is then their spacing. Only [History.Folded] gives such runs.
+	SlotLength time.Duration `json:",omitempty"`
 }
 
 // Schedule returns the schedule of the run's slots.
@@ -90,37 +96,3 @@ func (r Run) Within(from, to time.Time) Run {
 	return r
 }
 
-// isContinuedBy reports whether next goes on where r ends, in the same way. Their reasons may differ.
-func (r Run) isContinuedBy(next Run) bool {
-	if !r.To.Equal(next.From) || r.Interval != next.Interval || next.From.Sub(r.From)%r.Interval != 0 {
-		return false
-	}
-	return r.Quality == next.Quality && r.Points == next.Points && r.Layout == next.Layout && r.Outage == next.Outage
-}
-
-func runOfReading(r *sdk.Reading) Run {
-	run := Run{From: r.Slot, To: r.Slot.Add(r.Source.Interval), Interval: r.Source.Interval, Quality: r.Quality()}
-	if len(r.Problems) == 0 {
-		return run
-	}
-	worst := slices.IndexFunc(r.Problems, func(p sdk.Problem) bool { return p.Quality == run.Quality })
-	run.Reason = r.Problems[worst].Reason
-	if r.Problems[0].Point != sdk.AllPoints {
-		run.Points = encodePointQualities(r)
-	}
-	return run
-}
-
-// encodePointQualities returns the text for [Run.Points].
-func encodePointQualities(r *sdk.Reading) string {
-	qualities := map[string]sdk.Quality{}
-	for _, p := range r.Problems {
-		qualities[r.Source.Points[p.Point].Name] = p.Quality
-	}
-	text, _ := json.Marshal(qualities) // Names and qualities always marshal.
-	return string(text)
-}
-
-func runOfOutage(o *sdk.Outage) Run {
-	return Run{From: o.From, To: o.To, Interval: o.Source.Interval, Quality: o.Quality, Reason: o.Reason, Outage: true}
-}

@@ -1,127 +1,156 @@
 package ledger
 
 import (
-	"database/sql"
+	"encoding/binary"
 	"strings"
+	"time"
 )
 
+const (
+	// A tail is written to the chunks when it has more than maxTailEntries, and once in each maxTailAge.
+	maxTailEntries = 16
+	maxTailAge     = int64(4 * time.Hour)
+	// staggerSteps spreads that over the time, so that no save writes the chunks of all devices.
+	staggerSteps = 1024
+)
+
+// rewrite is new chunks for some of a device's time.
+type rewrite struct {
+	device *device
+	chunks []chunk
+}
+
 // Save writes what has changed, and the position of the next record to apply.
-// Afterwards only each device's last run stays in memory.
+// Afterwards only each device's last few runs stay in memory.
 func (l *Ledger) Save(segment, sequence int64) error {
-	tx, err := l.file.db.Begin()
+	if err := upgrade(l); err != nil {
+		return err
+	}
+	var rewrites []rewrite
+	tails := map[*device]patch{} // those that are shorter once the chunks have them
+	for _, d := range l.devices.all {
+		own, err := d.rewrites()
+		if err != nil {
+			return err
+		}
+		rewrites = append(rewrites, own...)
+		if len(own) > 0 && own[len(own)-1].reachesEnd() && d.last() != nil {
+			tails[d] = d.tail.within(d.last().from, endOfTime)
+		}
+	}
+
+	err := l.file.write(func(w *writer) {
+		w.exec("UPDATE progress SET segment = ?, sequence = ?", segment, sequence)
+		for _, layout := range l.file.layouts.unsaved {
+			w.exec("INSERT OR REPLACE INTO layouts VALUES (?, ?)", layout.ID, strings.Join(layout.Names, nameSeparator))
+		}
+		for _, r := range rewrites {
+			w.replaceChunks(r.device, r.chunks, 0)
+		}
+		w.writeDevices(l.devices.all, tails)
+	})
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // It has no effect after Commit.
 
-	w := writer{tx: tx, prepared: map[string]*sql.Stmt{}}
-	w.exec("UPDATE progress SET segment = ?, sequence = ?", segment, sequence)
-	for _, layout := range l.layouts.all[l.layouts.saved:] {
-		w.exec("INSERT OR REPLACE INTO layouts VALUES (?, ?)", layout.ID, strings.Join(layout.Names, nameSeparator))
+	l.file.layouts.unsaved = nil
+	for d, tail := range tails {
+		d.tail = tail
+		d.chunksEnd = d.last().to
 	}
-	for key, d := range l.devices {
-		d.updateLastSaved()
-		if d.changed {
-			w.writeDevice(key, d)
-		}
-		if d.runsChanged {
-			w.writeRuns(d)
-		}
-		if d.inheritedChanged {
-			w.writeInherited(d)
-		}
-	}
-	if w.err != nil {
-		return w.err
-	}
-	if err := tx.Commit(); err != nil {
-		return err
-	}
-
-	l.layouts.saved = len(l.layouts.all)
-	for _, d := range l.devices {
+	for _, d := range l.devices.all {
 		d.markSaved()
 	}
 	return nil
 }
 
-// updateLastSaved makes the device's row name the run that is about to be saved as its last.
-func (d *device) updateLastSaved() {
-	if len(d.runs) == 0 {
-		return
+func (r rewrite) reachesEnd() bool { return r.chunks[len(r.chunks)-1].stop == endOfTime }
+
+// isTailDue reports whether the tail must be written to the chunks.
+func (d *device) isTailDue() bool {
+	if !d.tailChanged || d.last() == nil {
+		return false
 	}
-	last := refTo(d.runs[len(d.runs)-1])
-	if d.lastSaved != last {
-		d.lastSaved = last
-		d.changed = true
-	}
+	stagger := d.id % staggerSteps * (maxTailAge / staggerSteps)
+	return len(d.tail.entries) > maxTailEntries || (d.last().to+stagger)/maxTailAge != (d.chunksEnd+stagger)/maxTailAge
 }
 
-// markSaved clears the device's change flags, and drops all but its last run from memory.
-func (d *device) markSaved() {
-	d.changed = false
-	d.runsChanged = false
-	d.inheritedChanged = false
-	if len(d.runs) < 2 {
-		return
+// rewrites returns the chunks that the device's patches lie over, as they are with them.
+func (d *device) rewrites() ([]rewrite, error) {
+	if d.isNew {
+		all, err := d.read(beginningOfTime, endOfTime)
+		return []rewrite{{device: d, chunks: packChunks(all)}}, err
 	}
-	last := len(d.runs) - 1
-	d.beforeLoaded = d.previousOf(last)
-	d.skipped = nil
-	d.loadedFrom = d.runs[last].From
-	d.runs = []Run{d.runs[last]}
-}
 
-// previousOf refers to the run before the one with an index in d.runs.
-func (d *device) previousOf(index int) runRef {
-	switch {
-	case index == 0:
-		return d.beforeLoaded
-	case d.skipped != nil && d.runs[index].From.Equal(d.skipped.to):
-		return d.skipped.last
+	count := len(d.patches)
+	if d.isTailDue() {
+		count++
 	}
-	return refTo(d.runs[index-1])
-}
-
-// writer prepares each statement once. After its first error it does nothing more.
-type writer struct {
-	tx       *sql.Tx
-	prepared map[string]*sql.Stmt
-	err      error
-
-	hasInheritedTable bool
-}
-
-func (w *writer) exec(query string, args ...any) {
-	if w.err != nil {
-		return
-	}
-	if w.prepared[query] == nil {
-		w.prepared[query], w.err = w.tx.Prepare(query)
-		if w.err != nil {
-			return
+	var rewrites []rewrite
+	for index := 0; index < count; {
+		last, err := d.file.chunkAt(d, d.patchAt(index).start)
+		start := last.start
+		// The tail is taken too if it begins in the last of these chunks.
+		for ; err == nil && index <= len(d.patches) && d.patchAt(index).start < last.stop; index++ {
+			last, err = d.file.chunkAt(d, d.patchAt(index).stop-1)
 		}
+		if err != nil {
+			return nil, err
+		}
+		changed, err := d.read(start, last.stop)
+		if err != nil {
+			return nil, err
+		}
+		rewrites = append(rewrites, rewrite{device: d, chunks: packChunks(changed)})
 	}
-	_, w.err = w.prepared[query].Exec(args...)
+	return rewrites, nil
 }
 
-func (w *writer) writeDevice(key Key, d *device) {
-	w.exec("INSERT OR REPLACE INTO devices VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		d.id, key.Site, key.Input, key.Device,
-		d.onRoll, d.since.UnixNano(), d.schedule.Interval, d.schedule.Offset, d.lastSaved)
+func (d *device) markSaved() {
+	d.patches = nil
+	d.isNew = false
+	d.changed = false
+	d.tailChanged = false
+	d.inheritedChanged = false
 }
 
-// writeRuns replaces the rows of the time for which the device's runs are in memory.
-func (w *writer) writeRuns(d *device) {
-	from := d.loadedFrom.UnixNano()
-	if d.skipped != nil {
-		w.exec("DELETE FROM runs WHERE device = ? AND start >= ? AND start < ?", d.id, from, d.skipped.from.UnixNano())
-		from = d.skipped.to.UnixNano()
+// writeDevices writes all that has changed of the devices, but for their chunks. newTails replaces some tails.
+func (w *writer) writeDevices(devices []*device, newTails map[*device]patch) {
+	for len(devices) > 0 {
+		row := devices[0].id / devicesPerRow
+		count := 0
+		tailsChanged := false
+		for ; count < len(devices) && devices[count].id/devicesPerRow == row; count++ {
+			d := devices[count]
+			tailsChanged = tailsChanged || d.tailChanged || d.isNew
+			if d.changed {
+				w.exec("INSERT OR REPLACE INTO devices VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+					d.id, d.key.Site, d.key.Input, d.key.Device, d.onRoll, d.since, d.schedule.Interval, d.schedule.Offset)
+			}
+			if d.inheritedChanged {
+				w.writeInherited(d)
+			}
+		}
+		if tailsChanged {
+			w.exec("INSERT OR REPLACE INTO tails VALUES (?, ?)", row, encodeTails(devices[:count], newTails))
+		}
+		devices = devices[count:]
 	}
-	w.exec("DELETE FROM runs WHERE device = ? AND start >= ?", d.id, from)
-	for i, r := range d.runs {
-		w.exec("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			d.id, r.From.UnixNano(), r.To.UnixNano(), r.Interval,
-			r.Quality, r.Points, r.Reason, outageColumn(r), r.Layout.ID, d.previousOf(i))
+}
+
+func encodeTails(devices []*device, newTails map[*device]patch) []byte {
+	data := binary.AppendUvarint(nil, uint64(len(devices)))
+	for _, d := range devices {
+		tail := d.tail
+		chunksEnd := d.chunksEnd
+		if shorter, ok := newTails[d]; ok {
+			tail = shorter
+			chunksEnd = d.last().to
+		}
+		data = binary.AppendUvarint(data, uint64(d.id))
+		data = binary.AppendUvarint(data, uint64(tail.start))
+		data = binary.AppendUvarint(data, uint64(chunksEnd))
+		data = appendEntries(data, tail.entries)
 	}
+	return data
 }
