@@ -118,13 +118,22 @@ func recordedSlots(
 	}
 	key := ledger.KeyOf(device.Source)
 
-	var runs []ledger.Run
+	var folded []ledger.Run
 	err := s.agent.Store.Readings.LockLedger(func(l *ledger.Ledger) (err error) {
-		runs, err = l.CopyRuns(key, request.From, request.To)
+		folded, err = l.History(key).Folded(request.From, request.To, 1)
 		return err
 	})
 	if err != nil {
 		return nil, err
+	}
+	var runs []ledger.Run
+	for _, run := range folded {
+		switch {
+		case run.SlotLength > 0:
+			runs = slices.AppendSeq(runs, run.Unfold())
+		case run.To.After(request.From) && run.From.Before(request.To):
+			runs = append(runs, run)
+		}
 	}
 	const requireAll = true
 	onPeers, err := s.agent.Reviser.OtherAgents.Runs([]ledger.Key{key}, request.From, request.To, requireAll)

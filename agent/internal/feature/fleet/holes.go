@@ -51,10 +51,12 @@ func unpolledParts(outages []*uncheckedOutage, answers []coverage.Answer) []sdk.
 }
 
 func periodsOf(stretches []completeness.Stretch) []ledger.Period {
-	periods := make([]ledger.Period, len(stretches))
-	for i, s := range stretches {
-		// A slot that is longer than those of the outage stands for none of them after its own start.
-		periods[i] = ledger.Period{From: s.From, To: s.Last().Add(time.Nanosecond)}
+	periods := make([]ledger.Period, 0, len(stretches))
+	for _, s := range stretches {
+		for run := range s.Unfold() {
+			// A slot that is longer than those of the outage stands for none of them after its own start.
+			periods = append(periods, ledger.Period{From: run.From, To: run.Last().Add(time.Nanosecond)})
+		}
 	}
 	return periods
 }

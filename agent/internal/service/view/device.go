@@ -229,20 +229,16 @@ func (d *Device) readStatus(l *ledger.Ledger, key ledger.Key, now time.Time) err
 		d.DeviceStatus = statusOf(*state)
 	}
 
-	// The search goes further back only if it must, since a long history has many runs to read.
-	for _, since := range []time.Time{now.Add(-time.Hour), now.AddDate(0, 0, -7), earliest} {
-		runs, err := l.Runs(key, since, now)
-		if err != nil {
-			return err
+	// A counted run hides when it had a value, so the search ends there.
+	return l.History(key).WalkBack(now, func(run ledger.Run) bool {
+		if run.IsCounted() {
+			return false
 		}
-		for _, run := range slices.Backward(runs) {
-			if hasValue(run) {
-				d.LastSuccess = run.Last()
-				return nil
-			}
+		if hasValue(run) {
+			d.LastSuccess = run.Last()
 		}
-	}
-	return nil
+		return d.LastSuccess.IsZero()
+	})
 }
 
 func hasValue(run ledger.Run) bool {

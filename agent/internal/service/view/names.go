@@ -153,14 +153,14 @@ func pointNames(reader *store.Reader, l *ledger.Ledger, keys []ledger.Key, patte
 	}
 
 	for _, key := range keys {
-		runs, err := l.CopyRuns(key, earliest, latest)
-		if err != nil {
-			return nil, err
-		}
-		for _, run := range runs {
+		err := l.History(key).WalkFolded(earliest, latest, func(run ledger.Run) bool {
 			for _, name := range run.Layout.Names {
 				found[name] = true
 			}
+			return true
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
 	return slices.Collect(maps.Keys(found)), nil

@@ -105,19 +105,19 @@ func (r *localReadings) outageSlots() (int64, error) {
 	return slots, err
 }
 
-// eachRun calls use with the selected part of each run that has a selected point.
+// eachRun calls use with the selected part of each folded run that has a selected point.
 func (r *localReadings) eachRun(l *ledger.Ledger, use func(ledger.Key, ledger.Run)) error {
 	for _, key := range l.Keys() {
 		for _, span := range r.selection.spans(key) {
-			runs, err := l.Runs(key, r.query.From, r.query.To)
-			if err != nil {
-				return err
-			}
-			for _, run := range runs {
-				run = run.Within(r.query.From, r.query.To).Within(time.Unix(0, span.From), time.Unix(0, span.To))
+			err := l.History(key).WalkFolded(r.query.From, r.query.To, func(run ledger.Run) bool {
+				run = run.Within(time.Unix(0, span.From), time.Unix(0, span.To))
 				if run.Slots() > 0 && r.points.matchesAny(run.Layout.Names) {
 					use(key, run)
 				}
+				return true
+			})
+			if err != nil {
+				return err
 			}
 		}
 	}

@@ -119,6 +119,9 @@ func exclude(parts []Part, c correction.Correction) []Part {
 
 // excludePoints makes the Good points that a correction covers missing, and reports whether there were any.
 func (p *Part) excludePoints(c correction.Correction) bool {
+	if p.Mix != nil {
+		return p.excludeInShares(c)
+	}
 	problems := p.Problems()
 	known := len(problems)
 	for _, point := range p.Layout.Names {
@@ -134,4 +137,24 @@ func (p *Part) excludePoints(c correction.Correction) bool {
 	p.Reason = fmt.Sprintf("excluded by correction %s: %s", c.ID, c.Reason)
 	p.Derived = true
 	return true
+}
+
+// excludeInShares is excludePoints for a part with a mix.
+func (p *Part) excludeInShares(c correction.Correction) bool {
+	mix := *p.Mix
+	mix.Shares = slices.Clone(mix.Shares)
+	verdicts := make([]Verdict, len(mix.Shares))
+	copy(verdicts, p.shares)
+	found := false
+	for i, share := range mix.Shares {
+		like := Part{Stretch: Stretch{Run: p.As(share)}}
+		if like.excludePoints(c) {
+			mix.Shares[i] = ledger.Share{Quality: like.Quality, Points: like.Points, Reason: like.Reason, Slots: share.Slots}
+			verdicts[i].Derived = true
+			found = true
+		}
+	}
+	p.Mix = &mix
+	p.shares = verdicts
+	return found
 }

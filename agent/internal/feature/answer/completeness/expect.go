@@ -81,6 +81,9 @@ func findPolled(stretches []Stretch) []bool {
 
 // showsPolling reports whether a run must come from polling, and not from an imported table or a device's log.
 func showsPolling(run ledger.Run) bool {
+	if run.Mix != nil {
+		return run.Joined || slices.ContainsFunc(run.Mix.Shares, func(s ledger.Share) bool { return showsPolling(run.As(s)) })
+	}
 	switch run.Quality {
 	case sdk.BadTimeout, sdk.BadNoCommunication, sdk.BadCommunicationError,
 		sdk.BadConfigurationError, sdk.BadResourceUnavailable:
@@ -206,6 +209,6 @@ func (e *expectation) addBetween(s, next Stretch, around rowDistances) {
 		run.Reason = MissingRows
 		run.Layout = s.Layout
 		run.Outage = true
-		e.add(Part{Stretch: Stretch{Run: run}, Derived: true})
+		e.add(Part{Stretch: Stretch{Run: run}, Verdict: Verdict{Derived: true}})
 	}
 }

@@ -36,7 +36,7 @@ func (t Track) AsCopy() Track {
 // LostSpan returns the time from the first slot in the period that a fleet has no record of to the end of the last. It
 // includes those that have been recorded as lost since. A nil *Slots has none.
 func (s *Slots) LostSpan() (span ledger.Period, found bool) {
-	for part := range s.Parts() {
+	for _, part := range s.overlapping(minTime, maxTime) {
 		if !part.Unrecorded && part.Reason != LostReason {
 			continue
 		}

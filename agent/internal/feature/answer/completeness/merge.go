@@ -69,6 +69,9 @@ func overlay(tracks []Track, listOf func(Track) []Stretch) []Stretch {
 			lists = append(lists, list)
 		}
 	}
+	if len(lists) > 1 {
+		prepareOverlay(lists)
+	}
 	all := slices.Concat(lists...)
 	if len(lists) <= 1 {
 		return all
@@ -99,6 +102,9 @@ const maxInterleaved = 10_000
 // counts, whatever its schedule. An outage on another schedule than the best stretch's does not.
 func appendMerged(merged, covering []Stretch, from, to time.Time) []Stretch {
 	slices.SortFunc(covering, compareStretches)
+	if counted, ok := mergeCounted(covering); ok {
+		return appendPart(merged, counted, from, to)
+	}
 	best := covering[0]
 	var others []Stretch
 	for _, s := range covering[1:] {

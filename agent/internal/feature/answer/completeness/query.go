@@ -118,7 +118,7 @@ func (q Query) join(l *ledger.Ledger, device ledger.Key, tracks []Track) (*Slots
 	if len(tracks) == 0 {
 		return nil, nil
 	}
-	return q.slots(q.withLost(merge(tracks))), nil
+	return q.slots(q.withLost(exposeSeries(merge(tracks)))), nil
 }
 
 func earlier(a, b time.Time) time.Time {

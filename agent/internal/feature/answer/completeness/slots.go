@@ -9,37 +9,30 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Count is a number of expected slots, and how many of them are Good.
 type Count struct {
 	Expected int64 `json:"expected"`
 	Good     int64 `json:"good"`
+	// Unknown is the expected slots that may or may not have been Good, and that Good leaves out. They lie in a piece
+	// of an old day for which the ledger has only the counts of the whole.
+	Unknown int64 `json:"unknown,omitempty"`
 }
 
 // Add adds another count.
 func (c *Count) Add(other Count) {
 	c.Expected += other.Expected
 	c.Good += other.Good
+	c.Unknown += other.Unknown
 }
 
-// Share returns the share of the expected slots that are Good. It is not known if none is expected.
+// Share returns the share of the expected slots that are Good. It is not known if none is expected, or some are unknown.
 func (c Count) Share() (share float64, known bool) {
-	if c.Expected == 0 {
+	if c.Expected == 0 || c.Unknown > 0 {
 		return 0, false
 	}
 	return float64(c.Good) / float64(c.Expected), true
-}
-
-// Part is consecutive expected slots with the same qualities. An imported row's slot lasts until the next row is due.
-type Part struct {
-	Stretch
-	// Derived says that the qualities are not the ledger's: the slots are missing rows, or a correction excludes them.
-	Derived bool
-	// Failed is the selected points that are not Good, and Worst is their worst quality, or Good.
-	Failed []string
-	Worst  sdk.Quality
 }
 
 // Slots holds one device's expected slots, within the period of its query. It is safe for concurrent use.
@@ -49,6 +42,7 @@ type Slots struct {
 	// Due is the first slot that is still to be polled, if the device is on the roll.
 	Due time.Time
 
+	// parts stay folded as far as they can, so that they take a byte or two for each gap.
 	parts     []Part
 	points    []string
 	uncounted []uncountedSpan
@@ -73,7 +67,7 @@ func (q Query) slots(t Track) *Slots {
 		return s
 	}
 
-	parts, uncounted := expectedSlots(stretches, q.Zone)
+	parts, uncounted := expectedSlots(unfoldNearHoles(stretches), q.Zone)
 	for _, c := range q.Corrections.exclusions[t.Key] {
 		parts = exclude(parts, c)
 	}
@@ -141,27 +135,6 @@ func (q Query) selectPoints(layout *ledger.Layout) []string {
 	})
 }
 
-// findFailed sets Failed and Worst, from the selected points.
-func (p *Part) findFailed(selected []string) {
-	p.Worst = p.Quality
-	if p.Quality == sdk.Good {
-		return
-	}
-	if p.Points == "" {
-		p.Failed = selected
-		return
-	}
-
-	p.Worst = sdk.Good
-	qualities := p.Qualities()
-	for _, point := range selected {
-		if quality := qualities.Point(point); quality != sdk.Good {
-			p.Failed = append(p.Failed, point)
-			p.Worst = sdk.WorseQuality(p.Worst, quality)
-		}
-	}
-}
-
 // includesPoint reports whether names has a point, by its name or as anyPoint.
 func includesPoint(names []string, point string) bool {
 	return slices.Contains(names, point) || len(names) == 1 && names[0] == anyPoint
@@ -187,30 +160,11 @@ func (s *Slots) Count(point string, from, to time.Time) Count {
 	parts := s.overlapping(from, to)
 	for i := range parts {
 		part := &parts[i]
-		good := part.Worst == sdk.Good
-		if point != "" {
-			if len(part.Layout.Names) > 0 && !includesPoint(part.Layout.Names, point) {
-				continue
-			}
-			good = !includesPoint(part.Failed, point)
-		}
-
-		slots := part.slotsBefore(to) - part.slotsBefore(from)
-		count.Expected += slots
-		if good {
-			count.Good += slots
+		if point == "" || len(part.Layout.Names) == 0 || includesPoint(part.Layout.Names, point) {
+			count.Add(part.count(point, from, to))
 		}
 	}
 	return count
-}
-
-// slotsBefore returns how many of the part's slots start before t.
-func (p *Part) slotsBefore(t time.Time) int64 {
-	length := earlier(t, p.To).Sub(p.From)
-	if length <= 0 {
-		return 0
-	}
-	return int64((length-1)/p.Interval) + 1
 }
 
 // Uncounted returns how many slots the device would have had in [from, to) and up to now, in the time in which
@@ -232,10 +186,16 @@ func (s *Slots) Uncounted(from, to time.Time) int64 {
 
 // Parts yields, in order, the expected slots of the period. A nil *Slots has none.
 func (s *Slots) Parts() iter.Seq[Part] {
-	if s == nil {
-		return slices.Values([]Part(nil))
+	return func(yield func(Part) bool) {
+		if s == nil {
+			return
+		}
+		for i := range s.parts {
+			if !s.parts[i].unfold(yield) {
+				return
+			}
+		}
 	}
-	return slices.Values(s.parts)
 }
 
 // Points returns, in order, the selected points that have a slot in the period.

@@ -1,19 +1,17 @@
 package completeness
 
 import (
-	"slices"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // contextRuns is how many runs on each side of a period can affect what is expected in it: the runs of a row's
 // neighbours, and the runs that show whether the farthest neighbour was polled.
-const contextRuns = 2*neighbours + 2
+const contextRuns = max(2*neighbours+2, ledger.ContextRuns)
 
-// Track is what one ledger has of one device.
+// Track is what one ledger has of one device. Its stretches can be folded; see [ledger.Run.IsFolded].
 type Track struct {
 	Key ledger.Key
 	// Stretches has the slots of the period. Before and After have the slots around it that affect what is expected.
@@ -33,6 +31,8 @@ type Track struct {
 type Stretch struct {
 	ledger.Run
 	Outlook string `json:",omitempty"`
+	// ShareOutlooks takes the place of Outlook if the run has a mix with its places. It has that of each share.
+	ShareOutlooks []string `json:",omitempty"`
 	// Unrecorded says that no store has a record of the slots, though one should. See [Fleet].
 	Unrecorded bool `json:"-"`
 }
@@ -48,13 +48,14 @@ func (q Query) Track(l *ledger.Ledger, key ledger.Key) (Track, error) {
 		recordedTo = earlier(q.To, state.Due)
 	}
 
-	runs, err := l.RunsAround(key, q.From, q.To, 1)
+	history := l.History(key)
+	runs, err := history.Folded(q.From, q.To, 1)
 	if err != nil {
 		return Track{}, err
 	}
 	// The runs around the period matter only if some of the period has no record.
 	if !covers(runs, q.From, recordedTo) {
-		runs, err = q.addContext(l, key, runs)
+		runs, err = history.Folded(q.From, q.To, 1+contextRuns)
 		if err != nil {
 			return Track{}, err
 		}
@@ -81,13 +82,8 @@ func (q Query) TrackOf(key ledger.Key, runs []ledger.Run) Track {
 		}
 
 		inside := run.Within(q.From, q.To)
-		if inside.Slots() == 0 {
-			continue
-		}
-		if inside.Quality == sdk.Good || q.Outlooks == nil {
-			t.Stretches = append(t.Stretches, Stretch{Run: inside})
-		} else {
-			t.Stretches = append(t.Stretches, q.Outlooks(key, inside)...)
+		if inside.Slots() > 0 {
+			t.Stretches = q.appendWithOutlooks(t.Stretches, key, inside)
 		}
 	}
 	return t
@@ -96,37 +92,12 @@ func (q Query) TrackOf(key ledger.Key, runs []ledger.Run) Track {
 // covers reports whether runs leave no time of [from, to) without a record.
 func covers(runs []ledger.Run, from, to time.Time) bool {
 	for _, run := range runs {
-		if run.From.After(from) {
+		if run.From.After(from) || run.SlotLength > 0 {
 			break
 		}
 		from = later(from, run.To)
 	}
 	return !from.Before(to)
-}
-
-// addContext widens the margin of the period's runs from one run to contextRuns.
-func (q Query) addContext(l *ledger.Ledger, key ledger.Key, runs []ledger.Run) ([]ledger.Run, error) {
-	if len(runs) == 0 {
-		return nil, nil
-	}
-
-	var before, after []ledger.Run
-	var err error
-	if first := runs[0].From; first.Before(q.From) {
-		before, err = l.RunsAround(key, first, first, contextRuns)
-		if err != nil {
-			return nil, err
-		}
-		before = slices.DeleteFunc(before, func(r ledger.Run) bool { return !r.From.Before(first) })
-	}
-	if last := runs[len(runs)-1].From; !last.Before(q.To) {
-		after, err = l.RunsAround(key, last, last, contextRuns)
-		if err != nil {
-			return nil, err
-		}
-		after = slices.DeleteFunc(after, func(r ledger.Run) bool { return !r.From.After(last) })
-	}
-	return slices.Concat(before, runs, after), nil
 }
 
 // within returns the parts of some stretches whose slots start in [from, to).

@@ -35,11 +35,13 @@ type Request struct {
 	// Devices has a hash for each device. A collision merely adds a device to the answer.
 	Devices  []byte
 	From, To time.Time
+	// Folded says that the caller takes evenly spaced rows as one run; see [ledger.Run.SlotLength].
+	Folded bool `json:",omitempty"`
 }
 
 // NewRequest returns the request for at most [MaxDevices] devices.
 func NewRequest(devices []ledger.Key, period ledger.Period) Request {
-	request := Request{From: period.From.UTC(), To: period.To.UTC()}
+	request := Request{From: period.From.UTC(), To: period.To.UTC(), Folded: true}
 	for _, key := range devices {
 		request.Devices = binary.BigEndian.AppendUint32(request.Devices, hashOf(key))
 	}
@@ -86,7 +88,18 @@ func Read(own *store.Store, dataDir string, lapses []gaps.Lapse, request Request
 	if err != nil {
 		answer.CopyTrouble = err.Error()
 	}
+	if !request.Folded {
+		unfoldSeries(answer.Own)
+		unfoldSeries(answer.Copies)
+	}
 	return answer
+}
+
+func unfoldSeries(tracks []completeness.Track) {
+	for i := range tracks {
+		tracks[i] = tracks[i].Unfolded()
+		tracks[i].Stretches = joinRecorded(tracks[i].Stretches)
+	}
 }
 
 // readCopies goes on after a copy that cannot be read.
@@ -143,7 +156,7 @@ func joinRecorded(stretches []completeness.Stretch) []completeness.Stretch {
 	var joined []completeness.Stretch
 	for _, s := range stretches {
 		isWait := s.Outage && strings.HasPrefix(s.Reason, PinnedReason)
-		if len(joined) > 0 {
+		if len(joined) > 0 && s.SlotLength == 0 && joined[len(joined)-1].SlotLength == 0 {
 			last := &joined[len(joined)-1]
 			if last.To.Equal(s.From) && last.Schedule() == s.Schedule() && last.Layout == s.Layout && last.Outage == isWait {
 				last.To = s.To
@@ -152,6 +165,7 @@ func joinRecorded(stretches []completeness.Stretch) []completeness.Stretch {
 		}
 		run := ledger.Run{From: s.From, To: s.To, Interval: s.Interval, Quality: sdk.Good, Layout: s.Layout, Joined: true}
 		run.Outage = isWait
+		run.SlotLength = s.SlotLength
 		joined = append(joined, completeness.Stretch{Run: run})
 	}
 	return joined

@@ -111,7 +111,7 @@ func runsByPoint(key ledger.Key, runs []ledger.Run, knownPoints []string, q Requ
 		for _, point := range points {
 			quality := qualities.Point(point)
 			selected := q.Select(Series{Site: key.Site, Input: key.Input, Device: key.Device, Point: point})
-			if selected && (quality == sdk.Good || quality == sdk.BadDataLost) {
+			if selected && (quality == sdk.Good || quality == sdk.BadDataLost || run.IsCounted()) {
 				byPoint[point] = append(byPoint[point], run)
 			}
 		}

@@ -127,7 +127,7 @@ func AnswerRuns(s *store.Store, request RunsRequest) ([]DeviceRuns, error) {
 func runsOfDevices(l *ledger.Ledger, keys []ledger.Key, from, to time.Time) ([]DeviceRuns, error) {
 	var found []DeviceRuns
 	for _, key := range keys {
-		runs, err := l.CopyRuns(key, from, to)
+		runs, err := l.Runs(key, from, to)
 		if err != nil {
 			return nil, err
 		}

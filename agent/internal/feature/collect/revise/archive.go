@@ -15,12 +15,9 @@ import (
 const (
 	// maxLookBack is how old a value can be and still be worth comparing with.
 	maxLookBack = 400 * 24 * time.Hour
-	// A search back reads firstRunsPerRead runs, and then runsGrowth times as many with each read.
-	firstRunsPerRead = 4
-	runsGrowth       = 4
-	// maxRunsPerRead ends the search for a point that has never been Good, such
+	// maxRunsPerSearch ends the search for a point that has never been Good, such
 	// as a new one, which would otherwise read the history of every device.
-	maxRunsPerRead = 1024
+	maxRunsPerSearch = 1400
 	// lookupsPerLock is small, since nothing is stored while the ledger is in use.
 	lookupsPerLock = 25
 	// Windows that are no further apart than maxQueryGap share a query.
@@ -124,67 +121,57 @@ func lastReadingSlot(l *ledger.Ledger, lookup check.Lookup) ([]time.Time, error)
 	return []time.Time{last.Within(last.From, lookup.Before).Last()}, nil
 }
 
-// searchBack reads ever more of the ledger, since most searches end in the last few runs.
+// searchBack stops as soon as it has found each point, which is mostly in the last few runs.
 func searchBack(l *ledger.Ledger, lookup check.Lookup) ([]time.Time, error) {
 	var slots []time.Time
 	missing := slices.Clone(lookup.Points)
-	to := lookup.Before
-	for limit := firstRunsPerRead; len(missing) > 0 && limit <= maxRunsPerRead; limit *= runsGrowth {
-		runs, err := l.RunsBefore(ledger.KeyOf(lookup.Source), to, limit)
-		if err != nil {
-			return nil, err
+	runsRead := 0
+	err := l.History(ledger.KeyOf(lookup.Source)).WalkBack(lookup.Before, func(run ledger.Run) bool {
+		if lookup.Before.Sub(run.To) > maxLookBack {
+			return false
 		}
-
-		for _, run := range runs {
-			if lookup.Before.Sub(run.To) > maxLookBack {
-				return slots, nil
-			}
-			missingBefore := len(missing)
-			missing = slices.DeleteFunc(missing, isGoodIn(run, lookup.Source))
-			if len(missing) < missingBefore {
-				slots = append(slots, run.Within(run.From, to).Last())
-			}
-			to = run.From
+		missingBefore := len(missing)
+		missing = slices.DeleteFunc(missing, isGoodIn(run, lookup.Source))
+		if len(missing) < missingBefore {
+			slots = append(slots, run.Within(run.From, lookup.Before).Last())
 		}
-		if len(runs) < limit {
-			break
-		}
-	}
-	return slots, nil
+		runsRead++
+		return len(missing) > 0 && runsRead < maxRunsPerSearch
+	})
+	return slots, err
 }
 
-// isGoodIn returns a test of whether a point of the source is Good in a run.
+// isGoodIn returns a test of whether a point of the source is Good in a run. It may have been Good anywhere in a
+// counted run, so a search ends there, and finds that the reading is gone.
 func isGoodIn(run ledger.Run, source *sdk.Source) func(point int) bool {
 	qualities := run.Qualities()
 	return func(point int) bool {
 		name := source.Points[point].Name
-		return qualities.Point(name) == sdk.Good && slices.Contains(run.Layout.Names, name)
+		return (qualities.Point(name) == sdk.Good || run.IsCounted()) && slices.Contains(run.Layout.Names, name)
 	}
 }
 
 // NextGoodSlots returns the first count slots from a time on in which any of the points is Good.
 func (a Archive) NextGoodSlots(source *sdk.Source, points []int, from time.Time, count int64) ([]Window, error) {
 	key := ledger.KeyOf(source)
-	var runs []ledger.Run
-	err := a.Store.Readings.LockLedger(func(l *ledger.Ledger) (err error) {
-		runs, err = l.CopyRuns(key, from, from.Add(maxLookBack))
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-
 	var windows []Window
-	for _, run := range runs {
-		run = run.Within(from, run.To)
-		slots := min(run.Slots(), count)
-		if slots > 0 && slices.ContainsFunc(points, isGoodIn(run, source)) {
-			to := run.From.Add(time.Duration(slots) * run.Interval)
-			windows = append(windows, Window{Device: key, From: run.From, To: to})
-			count -= slots
-		}
-	}
-	return windows, nil
+	err := a.Store.Readings.LockLedger(func(l *ledger.Ledger) error {
+		windows = nil
+		left := count
+		runsRead := 0
+		return l.History(key).Walk(from, from.Add(maxLookBack), func(run ledger.Run) bool {
+			run = run.Within(from, run.To)
+			slots := min(run.Slots(), left)
+			if slots > 0 && slices.ContainsFunc(points, isGoodIn(run, source)) {
+				to := run.From.Add(time.Duration(slots) * run.Interval)
+				windows = append(windows, Window{Device: key, From: run.From, To: to})
+				left -= slots
+			}
+			runsRead++
+			return left > 0 && runsRead < maxRunsPerSearch
+		})
+	})
+	return windows, err
 }
 
 // Read yields the readings in the windows, in the order of their slots. Windows

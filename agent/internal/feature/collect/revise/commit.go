@@ -8,7 +8,11 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-const stillToPoll = "the slot is still to be polled"
+// These are reasons for refusing a slot.
+const (
+	stillToPoll   = "the slot is still to be polled"
+	pastRetention = "the slot's reading is past the retention, so it cannot be revised"
+)
 
 // commit resolves the offers for some slots, which are in order, against the stored readings, and appends the
 // revisions. Of the offer it uses only Policy and DryRun. elsewhere has the other stores' runs.
@@ -138,7 +142,7 @@ func emptyReadingAt(source *sdk.Source, slot time.Time, history History) (empty 
 		return nil, "the device had other slots then"
 	}
 	if !run.Outage {
-		return nil, "the slot's reading is past the retention, so it cannot be revised"
+		return nil, pastRetention
 	}
 
 	if run.Interval != source.Interval {

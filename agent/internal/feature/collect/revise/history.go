@@ -20,7 +20,7 @@ type History struct {
 func (r *Reviser) History(key ledger.Key, from, to time.Time) (History, error) {
 	var history History
 	err := r.Store.Readings.LockLedger(func(l *ledger.Ledger) error {
-		runs, err := l.CopyRuns(key, from, to)
+		runs, err := l.Runs(key, from, to)
 		if err != nil {
 			return err
 		}

@@ -48,6 +48,10 @@ func (r *Reviser) settleWithOtherAgents(
 
 	var remaining, contested []slotOffers
 	for _, offers := range slots {
+		if isCountedIn(runs[ledger.KeyOf(offers[0].Source)], offers[0].Slot) {
+			tally.refuse(pastRetention, offers.countValues())
+			continue
+		}
 		replaces := false
 		for _, reading := range offers {
 			replaces = dropLosingValues(reading, runs[ledger.KeyOf(reading.Source)], offer.Policy, tally) || replaces
@@ -60,6 +64,13 @@ func (r *Reviser) settleWithOtherAgents(
 		}
 	}
 	return remaining, runs, r.replaceElsewhere(contested, runs, offer, tally)
+}
+
+// isCountedIn reports whether a slot is in a run of which only counts are left, so that it may have a Good value.
+func isCountedIn(runs []ledger.Run, slot time.Time) bool {
+	return slices.ContainsFunc(runs, func(run ledger.Run) bool {
+		return run.IsCounted() && !slot.Before(run.From) && slot.Before(run.To)
+	})
 }
 
 // dropLosingValues takes out of a reading the values that lose against other agents' runs. It reports whether one of

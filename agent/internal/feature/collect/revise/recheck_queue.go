@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
 )
 
 const (
@@ -29,11 +30,7 @@ type RecheckQueue struct {
 // Load queues the periods that were left from before this start. Call it after [store.Store.Begin], which saves the
 // ledger. The ledger has only qualities and no flags, so a period may turn out to hold nothing unchecked.
 func (q *RecheckQueue) Load(s *store.Store) error {
-	return s.Readings.LockLedger(func(l *ledger.Ledger) error {
-		periods, err := l.Uncertain()
-		q.add(periods...)
-		return err
-	})
+	return readinglog.UncertainPeriods(s.Readings, func(p ledger.Period) { q.add(p) })
 }
 
 // Observe queues the slot of a reading that has an unchecked value. It is meant for [store.Options.OnProblem].

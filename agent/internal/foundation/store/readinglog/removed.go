@@ -1,6 +1,7 @@
 package readinglog
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -96,35 +97,52 @@ func sourceOfKey(key ledger.Key) *sdk.Source {
 	return &sdk.Source{Site: key.Site, Input: key.Input, Device: key.Device}
 }
 
-// eachSelectedRun yields the part in [from, to) of each run of the devices that a query selects.
+// eachSelectedRun yields the part in [from, to) of each run of the devices that a query selects. Readings
+// that follow each other can come as one run, whatever their qualities.
 func eachSelectedRun(l *ledger.Ledger, q Query, from, to time.Time, yield func(ledger.Key, ledger.Run) error) error {
 	for _, key := range l.Keys() {
 		if !q.Source(sourceOfKey(key)) {
 			continue
 		}
-		runs, err := l.CopyRuns(key, from, to)
-		if err != nil {
-			return err
+		var yieldErr error
+		each := func(run ledger.Run) bool {
+			yieldErr = yield(key, run)
+			return yieldErr == nil
 		}
-		for _, run := range runs {
-			run = run.Within(from, to)
-			if run.Slots() == 0 {
-				continue
+		err := l.History(key).WalkFolded(from, to, func(run ledger.Run) bool {
+			if run.Mix != nil {
+				return each(run)
 			}
-			if err := yield(key, run); err != nil {
-				return err
-			}
+			run.Unfold()(each)
+			return yieldErr == nil
+		})
+		if err := cmp.Or(err, yieldErr); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// lostPeriods returns the periods, from the query's start on, that the ledger has as lost.
+// widen makes the only period of a list cover [from, to) too. Only the two ends of what is gone matter.
+func widen(hull []ledger.Period, from, to time.Time) []ledger.Period {
+	if len(hull) == 0 {
+		return []ledger.Period{{From: from, To: to}}
+	}
+	if from.Before(hull[0].From) {
+		hull[0].From = from
+	}
+	if to.After(hull[0].To) {
+		hull[0].To = to
+	}
+	return hull
+}
+
+// lostPeriods returns a period around the slots, from the query's start on, that the ledger has as lost.
 func lostPeriods(l *ledger.Ledger, q Query) ([]ledger.Period, error) {
 	var lost []ledger.Period
 	err := eachSelectedRun(l, q, q.From, time.Unix(0, math.MaxInt64), func(_ ledger.Key, run ledger.Run) error {
 		if run.Outage && run.Quality == sdk.BadDataLost {
-			lost = append(lost, ledger.Period{From: run.From, To: run.To})
+			lost = widen(lost, run.From, run.To)
 		}
 		return nil
 	})
@@ -150,7 +168,7 @@ func isUnknownToLedger(l *ledger.Ledger, span catalog.Span) (bool, error) {
 	return true, nil
 }
 
-// removedWithin returns the periods in a span, from the query's start on,
+// removedWithin returns a period around the slots in a span, from the query's start on,
 // whose records the ledger knows and the segments lack.
 func removedWithin(r *Reader, l *ledger.Ledger, span catalog.Span, q Query) ([]ledger.Period, error) {
 	from, to := span.Period()
@@ -186,7 +204,7 @@ func removedWithin(r *Reader, l *ledger.Ledger, span catalog.Span, q Query) ([]l
 		source.Interval = run.Interval
 		parts, err := stored.Clip(&sdk.Outage{Source: source, From: run.From, To: run.To})
 		for _, part := range parts {
-			removed = append(removed, ledger.Period{From: part.From, To: part.To})
+			removed = widen(removed, part.From, part.To)
 		}
 		return err
 	})

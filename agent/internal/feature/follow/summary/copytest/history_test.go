@@ -77,7 +77,7 @@ func readHistory(t testing.TB, dir string) (h history, err error) {
 func (h *history) addLedger(l *ledger.Ledger) error {
 	h.Ledger = nil
 	for _, key := range l.Keys() {
-		runs, err := l.CopyRuns(key, longAgo, farAhead)
+		runs, err := l.Runs(key, longAgo, farAhead)
 		if err != nil {
 			return err
 		}
