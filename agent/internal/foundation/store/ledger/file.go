@@ -9,8 +9,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 )
 
-// Schema is the ledger's tables. Times and intervals are in nanoseconds. The tables of runs are optional, since a file
-// of format 1 has only releaseRunsTable, and its first save replaces that with the other two.
+// Schema is the ledger's tables. Times and intervals are in nanoseconds. A file of format 1 has releaseRunsTable,
+// which its first save replaces with chunksTable and tailsTable.
 var Schema = &sqlite.Schema{
 	File: datadir.LedgerFile,
 	Tables: []sqlite.Table{
@@ -44,11 +44,11 @@ const (
 // chunksTable has the runs. A device's chunks divide all time among them, so that a missing row can be detected.
 // level says how coarse a chunk is, and uncertain whether it has an Uncertain point.
 var chunksTable = sqlite.Table{
-	Name:     "chunks",
-	Key:      "device, start",
-	Columns:  "device INTEGER, start INTEGER, stop INTEGER, level INTEGER, uncertain INTEGER, data BLOB",
-	Large:    true,
-	Optional: true,
+	Name:    "chunks",
+	Key:     "device, start",
+	Columns: "device INTEGER, start INTEGER, stop INTEGER, level INTEGER, uncertain INTEGER, data BLOB",
+	Large:   true,
+	Added:   true,
 	Indexes: `CREATE INDEX chunks_by_age ON chunks (level, stop);
 CREATE INDEX uncertain_chunks ON chunks (stop) WHERE uncertain;
 `,
@@ -67,10 +67,10 @@ const devicesPerRow = 128
 // tailsTable has the devices' latest entries, so that a save writes few rows however many devices there are. The
 // chunks lag only a few hours behind, so that is all that the loss of a row costs.
 var tailsTable = sqlite.Table{
-	Name:     "tails",
-	Columns:  "id INTEGER PRIMARY KEY, data BLOB",
-	Optional: true,
-	Tidy:     fmt.Sprintf("INSERT OR IGNORE INTO tails SELECT id / %d, %s FROM devices;", devicesPerRow, sqlNoEntries),
+	Name:    "tails",
+	Columns: "id INTEGER PRIMARY KEY, data BLOB",
+	Added:   true,
+	Tidy:    fmt.Sprintf("INSERT OR IGNORE INTO tails SELECT id / %d, %s FROM devices;", devicesPerRow, sqlNoEntries),
 	Disagreements: fmt.Sprintf(
 		"SELECT count(*) FROM devices WHERE id / %d NOT IN (SELECT id FROM tails)", devicesPerRow),
 }

@@ -27,6 +27,7 @@ func releaseLedger(t *testing.T) (*sql.DB, *Ledger) {
 	db := newDatabase(t)
 	must(t, sqlite.Transact(db, func(tx *sql.Tx) error {
 		w := writer{tx: tx, prepared: map[string]*sql.Stmt{}}
+		w.exec("DROP VIEW checked_chunks; DROP TABLE chunks; DROP VIEW checked_tails; DROP TABLE tails")
 		w.ensure(releaseRunsTable)
 		w.exec("INSERT INTO layouts VALUES (0, ?)", "a\nb")
 		for id, key := range want.Keys() {

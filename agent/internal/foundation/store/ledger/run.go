@@ -95,4 +95,3 @@ func (r Run) Within(from, to time.Time) Run {
 	}
 	return r
 }
-

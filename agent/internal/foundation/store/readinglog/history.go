@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/aging"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
