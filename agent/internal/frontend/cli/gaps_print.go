@@ -29,7 +29,7 @@ func printGaps(w io.Writer, found gaps.Report, by string, zone *time.Location) e
 		name := inputLabel(found, device.Site, device.Input) + " " + device.Device
 		for _, gap := range device.Gaps {
 			t.Row(name, text.Time(gap.From, zone), text.Time(gap.To, zone),
-				humanize.Comma(gap.Slots), gap.Quality, gap.Outlook, gapReason(gap))
+				countOrUnknown(gap.Slots, gap.Unknown), gap.Quality, gap.Outlook, gapReason(gap))
 		}
 	}
 	return t.Flush()
@@ -38,7 +38,8 @@ func printGaps(w io.Writer, found gaps.Report, by string, zone *time.Location) e
 func printCompleteness(w io.Writer, found gaps.Report, by string) error {
 	t := text.NewTable(w, strings.ToUpper(by), "EXPECTED", "GOOD", "COMPLETE")
 	addRow := func(count completeness.Count, names ...string) {
-		t.Row(strings.Join(names, " "), humanize.Comma(count.Expected), humanize.Comma(count.Good), percentGood(count))
+		good := countOrUnknown(count.Good, count.Unknown > 0)
+		t.Row(strings.Join(names, " "), humanize.Comma(count.Expected), good, percentGood(count))
 	}
 
 	switch by {
@@ -71,8 +72,21 @@ func inputLabel(found gaps.Report, site, input string) string {
 	return input
 }
 
+// unknownCount stands for a figure that would need the places of gaps of which only counts are kept.
+const unknownCount = "unknown"
+
+func countOrUnknown(count int64, unknown bool) string {
+	if unknown {
+		return unknownCount
+	}
+	return humanize.Comma(count)
+}
+
 // percentGood rounds down, so that a gap never shows as 100 %.
 func percentGood(count completeness.Count) string {
+	if count.Unknown > 0 {
+		return unknownCount
+	}
 	hundredths := count.Good * 100 * 100 / count.Expected
 	return fmt.Sprintf("%.2f %%", float64(hundredths)/100)
 }

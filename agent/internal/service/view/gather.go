@@ -47,6 +47,8 @@ type PartRequest struct {
 	FindWholeFrom bool `json:",omitempty"`
 	// Page asks for only some of the excerpts. The rest of a [Part] comes with the first page.
 	Page report.Page `json:",omitzero"`
+	// Folded says that the caller takes tracks with folded runs, which a member of release 9ec556b does not.
+	Folded bool `json:",omitempty"`
 }
 
 // Part is one store's answer to a [PartRequest], or those of several joined.
@@ -126,6 +128,11 @@ func readTracks(ctx context.Context, f Folder, reader *store.Reader, request Par
 		part.Tracks, err = counter.localTracks(l)
 		return err
 	})
+	if !request.Folded {
+		for i, track := range part.Tracks {
+			part.Tracks[i] = track.Unfolded()
+		}
+	}
 	return part, err
 }
 
@@ -168,6 +175,7 @@ func (s Site) gatherTracks(ctx context.Context, stores *peer.Stores, request Par
 		found, _ := s.gatherCorrections(ctx, stores) // The caller meets an error in the local store by itself.
 		request.Selection = withEarlierNames(request.Selection, found.Corrections)
 	}
+	request.Folded = true
 	return s.gather(ctx, stores, newQuestion(ctx, s.Folder, CallTracks, request, Folder.Tracks))
 }
 
@@ -179,6 +187,7 @@ func (s Site) gatherExcerpts(ctx context.Context, stores *peer.Stores, request P
 
 // forStores widens a request for excerpts by the corrections of all stores.
 func (r PartRequest) forStores(ctx context.Context, s Site, stores *peer.Stores) PartRequest {
+	r.Folded = true
 	if len(stores.List()) == 0 {
 		return r
 	}

@@ -24,6 +24,10 @@ type Gap struct {
 	Points  []string `json:"points,omitempty"`
 	Reason  string   `json:"reason"`
 	Outlook string   `json:"outlook"`
+	// Counted says that the slots lie somewhere among others in [From, To), since only their number is kept.
+	Counted bool `json:"counted,omitempty"`
+	// Unknown says that any of the slots may have been Good. They are a piece of a day that has only counts.
+	Unknown bool `json:"unknown,omitempty"`
 }
 
 // Point is one point's completeness.
@@ -142,6 +146,10 @@ func findGaps(slots *completeness.Slots) []Gap {
 		if part.Worst == sdk.Good {
 			continue
 		}
+		if part.IsCounted() {
+			gaps = append(gaps, countedGaps(part)...)
+			continue
+		}
 		gap := newGap(part)
 		// A recorded gap shows the reason of its first slot, so recorded parts are joined whatever their reasons.
 		// Missing rows, lost slots and exclusions are not, since their reasons would be hidden.
@@ -178,7 +186,7 @@ func newGap(part completeness.Part) Gap {
 }
 
 func (g Gap) continuesIn(next Gap) bool {
-	return g.To.Equal(next.From) &&
+	return g.To.Equal(next.From) && !g.Counted && !g.Unknown &&
 		g.Quality == next.Quality &&
 		g.Outlook == next.Outlook &&
 		slices.Equal(g.Points, next.Points)

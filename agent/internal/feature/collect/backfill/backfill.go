@@ -65,6 +65,7 @@ type Backfill struct {
 
 	file   *store.File
 	reader *logReader
+	idle   map[ledger.Key]idleDevice
 	// fastLogs has a fastLog for each source whose log has shown a record from the future.
 	fastLogs sync.Map
 }
@@ -72,6 +73,7 @@ type Backfill struct {
 // Open loads the progress that is in the data folder. Fetch works even if Open fails.
 func (b *Backfill) Open() error {
 	b.reader = newLogReader(b.Rate, b.Zone)
+	b.idle = map[ledger.Key]idleDevice{}
 
 	file, err := b.Reviser.Store.OpenFile(Schema)
 	b.file = file
@@ -142,12 +144,17 @@ func IsUnanswered(run ledger.Run) bool {
 func (b *Backfill) fillOldestGap(ctx context.Context, device Device) (tried bool, err error) {
 	key := ledger.KeyOf(device.Source)
 	now := b.Reviser.Clock.Now()
+	changes, err := changesOf(b, key)
+	if err != nil || b.idle[key].holds(changes, now) {
+		return false, err
+	}
 	history, err := b.Reviser.History(key, now.Add(-b.Progress.Window), now)
 	if err != nil {
 		return false, err
 	}
 	due := b.Progress.dueRuns(key, history, now)
 	if len(due) == 0 {
+		b.idle[key] = idleDevice{changes: changes, since: now, until: b.Progress.idleAfter(key, history.Runs, now)}
 		return false, nil
 	}
 

@@ -89,6 +89,9 @@ func anyPoint(string) bool { return true }
 
 // logCanFill reports whether the device's log holds a selected point for which the run has no checked value.
 func (p *Progress) logCanFill(key ledger.Key, run ledger.Run, selects func(point string) bool) bool {
+	if run.IsCounted() {
+		return false
+	}
 	qualities := run.Qualities()
 	return slices.ContainsFunc(p.loggedPoints[key], func(point string) bool {
 		return revise.TakesAnyValue(qualities.Point(point)) && slices.Contains(run.Layout.Names, point) && selects(point)
