@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 )
 
 // Daemon is an [Agent] that collects. It polls at every slot, records streams,
@@ -78,6 +79,7 @@ func (e *Engine) Start(st *store.Store, consoleURL string) (*Daemon, error) {
 	d.configureAlerts(p)
 	a.followers.start(func(ctx context.Context) { a.Alerts.Run(ctx, e.HealthInterval, d.health) })
 	a.startFollowers()
+	a.Store.SetLedgerRules(func() (ledger.Rules, error) { return ledgerRules(a) })
 	a.followers.start(a.Store.RunHistory)
 	a.followers.start(st.Compactor.Run)
 	a.Devices.chain.Prefetch(p.Sources(), a.Clock.Now())

@@ -14,9 +14,10 @@
 //	compaction            decides when closed segments are rewritten by series, and sets the pace
 //	readinglog, blocklog  readings and outages, and the samples of streams, in segments
 //	outputdb              the outputs' cursors and dead letters
-//	eventlog, ledger      events and runs; what became of each slot
 //	chunk                 packs the readings of a compacted segment
+//	eventlog              events and runs
 //	seglog                the segmented log: rotation, trimming and repair, whatever it carries
+//	ledger                what became of each slot
 //	catalog               what the folder should hold, and where each series ends
 //	aging                 decides which history gets coarser, and when
 //	datadir               the files' names, the folder's lock, and small files with a checksum

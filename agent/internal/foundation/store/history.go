@@ -8,12 +8,15 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/aging"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -26,6 +29,8 @@ type history struct {
 	folder *seglog.Folder
 	events *eventlog.Writer
 	losses *lossReporter
+	// ledgerRules is nil until SetLedgerRules is called.
+	ledgerRules atomic.Pointer[func() (ledger.Rules, error)]
 
 	// mu is held for a whole round.
 	mu     sync.Mutex
@@ -33,11 +38,28 @@ type history struct {
 	parts  []aging.Entry
 }
 
-func newHistory(folder *seglog.Folder, events *eventlog.Writer, losses *lossReporter) *history {
+func newHistory(folder *seglog.Folder, readings *readinglog.Writer, events *eventlog.Writer, losses *lossReporter) *history {
 	h := &history{folder: folder, events: events, losses: losses}
 	h.driver.Host = aging.Host{Save: h.save, Announce: h.announce}
-	h.parts = []aging.Entry{{Name: eventlog.Schema.File, Part: events.History()}}
+	h.parts = []aging.Entry{
+		{Name: eventlog.Schema.File, Part: events.History()},
+		{Name: ledger.Schema.File, Part: readinglog.LedgerHistory(readings, h.rulesForLedger)},
+	}
 	return h
+}
+
+// SetLedgerRules says how the ledger and those of the copies get coarser. rules is called for each step, with no lock
+// held but that of the round. Without it, counts are divided only at midnight in UTC.
+func (s *Store) SetLedgerRules(rules func() (ledger.Rules, error)) {
+	s.history.ledgerRules.Store(&rules)
+}
+
+func (h *history) rulesForLedger() (ledger.Rules, error) {
+	rules := h.ledgerRules.Load()
+	if rules == nil {
+		return ledger.Rules{}, nil
+	}
+	return (*rules)()
 }
 
 // AddHistory makes the database with this name a part of the store's history, which gets coarser when it outgrows its
@@ -76,7 +98,7 @@ func (s *Store) TendHistory(ctx context.Context) error {
 
 	parts := h.parts
 	if copies := h.folder.Copies(); copies != nil {
-		parts = slices.Concat(parts, copies.History())
+		parts = slices.Concat(parts, copies.History(h.rulesForLedger))
 	}
 	var state aging.State
 	h.folder.Catalog.With(func(c *catalog.Contents) { state = c.History })

@@ -84,9 +84,9 @@ func newStore(dir datadir.Dir, o Options) *Store {
 		losses:   losses,
 		repairs:  repairs,
 		shared:   shared,
-		history:  newHistory(folder, events, losses),
 
 		Compactor: compaction.New(folder),
+		history:   newHistory(folder, readings, events, losses),
 	}
 }
 

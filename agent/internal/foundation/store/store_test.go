@@ -250,7 +250,7 @@ func TestAReaderOfTheLedgerOutlastsASaveThatChangesOldRuns(t *testing.T) {
 	r.add(reading(a, 0, sdk.Good), reading(a, 1, sdk.BadTimeout), reading(a, 2, sdk.Good), reading(a, 3, sdk.BadTimeout))
 	must(t, r.Readings.SaveLedger())
 
-	// Backfill joins three runs into one, after the reader has loaded the last run and before it asks for the others.
+	// Backfill joins three runs into one, after the reader has loaded them and before it asks for them.
 	backfill := sync.OnceFunc(func() {
 		revised := reading(a, 1, sdk.Good)
 		revised.Revision = 2
@@ -265,7 +265,7 @@ func TestAReaderOfTheLedgerOutlastsASaveThatChangesOldRuns(t *testing.T) {
 		runs, err = l.Runs(ledger.KeyOf(a), at(0), at(4))
 		return err
 	})
-	if err != nil || len(runs) != 2 || runs[0].Slots() != 3 || len(r.Losses()) > 0 {
+	if err != nil || len(runs) != 4 || runs[1].Quality != sdk.BadTimeout || len(r.Losses()) > 0 {
 		t.Errorf("the reader gets %+v, %v, and the losses are %+v", runs, err, r.Losses())
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/aging"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -179,5 +180,26 @@ func TestCountedDaysAreExactOrUnknown(t *testing.T) {
 	count = slotsOfTracks(t, q, m.track(q), other.track(q)).Count("", q.From, q.To)
 	if count != (Count{Expected: 288, Good: 1, Unknown: 287}) {
 		t.Errorf("a day with another member's reading has %+v", count)
+	}
+}
+
+func TestCountsAreCutAtTheSitesDaysAndAtCorrections(t *testing.T) {
+	zone, err := time.LoadLocation("Europe/Berlin")
+	must(t, err)
+	key := newMeter(t, time.Minute).key()
+	start := date(2026, 3, 28) // The clocks change on the next day.
+	exclusion := correction.Correction{
+		Kind: correction.Exclude, Site: key.Site, Input: key.Input, Device: key.Device,
+		From: start.Add(10 * time.Hour), To: start.Add(12 * time.Hour),
+	}
+	cuts := NewCuts(calendar.Calendar{Zone: zone, DayStart: 6 * time.Hour}, correction.List{exclusion})
+
+	var hours []float64
+	for at := start; at.Before(start.Add(2 * day)); {
+		at = cuts.Next(key, at)
+		hours = append(hours, at.Sub(start).Hours())
+	}
+	if want := []float64{5, 10, 12, 23, 24, 28, 46, 48}; !slices.Equal(hours, want) {
+		t.Errorf("the cuts are at the hours %v, want %v", hours, want)
 	}
 }

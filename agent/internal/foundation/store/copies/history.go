@@ -8,13 +8,16 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/aging"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 )
 
 // history returns the parts of the whole copies' history, which shares the room of the member's own.
-func (s *Set) history() []aging.Entry {
+func (s *Set) history(ledgerRules func() (ledger.Rules, error)) []aging.Entry {
 	var parts []aging.Entry
 	for _, e := range s.sorted() {
 		whole := e.whole.Load()
@@ -29,6 +32,9 @@ func (s *Set) history() []aging.Entry {
 			summaries := historyFile{entry: e, name: r.summaries.Schema.File}
 			parts = append(parts, summaries.part(r.summaries.History(r.dir.Path(), summaries.do)))
 		}
+		slots := historyFile{entry: e, name: ledger.Schema.File}
+		segments := func() []catalog.Entry { return segmentsOf(whole.replica) }
+		parts = append(parts, slots.part(readinglog.LedgerHistoryOfCopy(slots.do, segments, ledgerRules)))
 	}
 	return parts
 }
@@ -82,4 +88,11 @@ func backlogsOf(r *replica) ([]seglog.Backlog, error) {
 		return nil
 	})
 	return backlogs, err
+}
+
+// segmentsOf returns a replica's segments of readings.
+func segmentsOf(r *replica) []catalog.Entry {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.contents.Entries(catalog.Readings))
 }

@@ -27,6 +27,14 @@ const (
 	day = 24 * time.Hour
 )
 
+// Rules is what a pipeline says about coarsening.
+type Rules struct {
+	// KeepFrom is the start of the backfill's window. Nothing from then on is touched, unless it is zero.
+	KeepFrom time.Time
+	// NextCut is that of [Coarsening].
+	NextCut func(device Key, t time.Time) time.Time
+}
+
 // Coarsening gives up the detail of old gaps among readings. At [aging.Hours] they lose their reasons. At [aging.Days]
 // they become counts for each day; see [Run.IsCounted]. Outages stay as they are, since they can still be filled.
 type Coarsening struct {

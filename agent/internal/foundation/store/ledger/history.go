@@ -87,7 +87,13 @@ func (h History) Folded(from, to time.Time, margin int) ([]Run, error) {
 		runs = append(runs, run)
 		return true
 	})
-	return append(runs, later...), err
+	runs = append(runs, later...)
+
+	// A run can have been entered before its device was put on the roll.
+	for i := range runs {
+		runs[i].Joined = runs[i].Joined || runs[i].From.Equal(fromNanos(h.device.since))
+	}
+	return runs, err
 }
 
 // pieceAt returns the patch that has a time, or else the part of a chunk that has it and lies under no patch.

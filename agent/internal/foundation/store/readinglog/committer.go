@@ -69,6 +69,11 @@ func (c *committer) loadLedger(db *sql.DB) error {
 	if err := addToLedger(l, c.queue.frame()); err != nil {
 		return err
 	}
+	if c.ledger != nil {
+		if err := ledger.CarryOver(c.ledger, l); err != nil {
+			return err
+		}
+	}
 	if c.segments.Segment() != nil { // The open segment's copy of the roll may be damaged, so use the one in memory.
 		l.SetRoll(c.roll)
 	}

@@ -14,25 +14,17 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 )
 
-// LedgerRules is what the pipeline says about coarsening the ledger.
-type LedgerRules struct {
-	// KeepFrom is the start of the backfill's window. Nothing from then on is touched.
-	KeepFrom time.Time
-	// NextCut is that of [ledger.Coarsening].
-	NextCut func(device ledger.Key, t time.Time) time.Time
-}
-
 // ledgerHistory is a ledger as a part of history. It leaves alone the slots of every segment that is still there. So it
 // takes nothing that a backlog, a recheck or a revision needs, since those all need the readings.
 type ledgerHistory struct {
 	withLedger func(use func(*ledger.Ledger) error) error
 	usedBytes  func() (int64, error)
 	segments   func() []catalog.Entry
-	rules      func() (LedgerRules, error)
+	rules      func() (ledger.Rules, error)
 }
 
-// LedgerHistory returns a writer's ledger as a part of history. rules is called for each step, with no lock held.
-func LedgerHistory(w *Writer, rules func() (LedgerRules, error)) aging.Part {
+// LedgerHistory returns a writer's ledger as a part of history.
+func LedgerHistory(w *Writer, rules func() (ledger.Rules, error)) aging.Part {
 	return ledgerHistory{
 		withLedger: w.LockLedger,
 		usedBytes:  w.committer.ledgerFile.UsedBytes,
@@ -44,7 +36,7 @@ func LedgerHistory(w *Writer, rules func() (LedgerRules, error)) aging.Part {
 // LedgerHistoryOfCopy is [LedgerHistory] for the copy of a store. do must keep the file from being saved meanwhile.
 // segments returns the copy's segments of readings.
 func LedgerHistoryOfCopy(
-	do func(use func(*sql.DB) error) error, segments func() []catalog.Entry, rules func() (LedgerRules, error),
+	do func(use func(*sql.DB) error) error, segments func() []catalog.Entry, rules func() (ledger.Rules, error),
 ) aging.Part {
 	h := ledgerHistory{segments: segments, rules: rules}
 	h.withLedger = func(use func(*ledger.Ledger) error) error {

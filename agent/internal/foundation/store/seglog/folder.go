@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/aging"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 )
 
 // maxFreeBytesWhenFull is the free space above which a "disk full" error must have another cause, such as a quota.
@@ -75,7 +76,7 @@ type Copies struct {
 	// Removable returns the bytes that Trim could free.
 	Removable func() int64
 	// History returns the parts of their history.
-	History func() []aging.Entry
+	History func(ledgerRules func() (ledger.Rules, error)) []aging.Entry
 }
 
 // NewFolder touches nothing on the disk.
