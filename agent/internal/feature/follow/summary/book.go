@@ -13,8 +13,6 @@ type Entry struct {
 	Series
 	// First and Last are the slots of its readings, of any quality. With no readings, First is after Last.
 	First, Last int64
-	// Attached has the cells that were given to [Book.Attach], still packed.
-	Attached [][]byte
 
 	// saved has no bundle if the file lacks the series.
 	saved place
@@ -243,16 +241,8 @@ func extendOn(cells []Cell, midnight int64, days int) (int64, bool) {
 	return midnight, true
 }
 
-// Pack returns cells of any days in a form that can be sent, for another book's Attach.
+// Pack returns cells of any days in a form that can be sent, for another book's Unpack.
 func (b *Book) Pack(s Series, cells []Cell) []byte { return b.codec.encode(s, 0, cells) }
-
-// Attach adds packed cells to the entry of a series, which then spans the slots from first to last too.
-// They stay apart from the book's own cells, which they may overlap.
-func (b *Book) Attach(s Series, first, last int64, packed []byte) {
-	e := b.Entry(s)
-	e.widen(first, last)
-	e.Attached = append(e.Attached, packed)
-}
 
 // Unpack appends the cells that Pack was given.
 func (b *Book) Unpack(cells []Cell, s Series, packed []byte) ([]Cell, error) {

@@ -14,6 +14,16 @@ type Selection struct {
 	From, End int32
 	// Wanted, unless it is nil, says for each source whether to decode its rows.
 	Wanted []bool
+	// SlotsOnly leaves out the values, so that the rows have no points.
+	SlotsOnly bool
+}
+
+// Points returns how many points a decoded row of a source has.
+func (s Selection) Points(source *sdk.Source) int {
+	if s.SlotsOnly {
+		return 0
+	}
+	return len(source.Points)
 }
 
 // All selects every row.
@@ -105,13 +115,14 @@ func (d *Decoder) Decode(keys []Key, f *frame.Frame, data []byte, sources []*sdk
 			return keys, codec.ErrMalformed
 		}
 		added = d.readRows(added, f, rest[:count], sources[source], s)
-		for point := 0; d.filled > 0 && point < len(sources[source].Points); point++ {
+		for point := 0; d.filled > 0 && point < s.Points(sources[source]); point++ {
 			d.readPoint(&f.Values, point)
 		}
 		rest = rest[count:]
 	}
 
-	if !d.times.isFinished() || !d.values.isFinished() || d.details.Err() != nil || d.details.Remaining() > 0 {
+	hasAllValues := s.SlotsOnly || d.values.isFinished()
+	if !d.times.isFinished() || !hasAllValues || d.details.Err() != nil || d.details.Remaining() > 0 {
 		return keys, codec.ErrMalformed
 	}
 	return added, nil
@@ -181,7 +192,7 @@ func (d *Decoder) readRows(added []Key, f *frame.Frame, keys []Key, source *sdk.
 				Revision:    int(c.revisions[i]),
 				Flags:       sdk.Flags(c.flags[i]),
 				Problems:    problems,
-			}, len(source.Points))
+			}, s.Points(source))
 			if c.empty[i] == 0 {
 				d.targets = append(d.targets, target{index: d.filled, start: row.Start})
 			}

@@ -221,6 +221,8 @@ type packedBatch struct {
 	sources []*sdk.Source
 	wanted  []bool
 	skip    int64 // how many records to drop from the start of the batch
+	// slotsOnly says that the values of a stub are not needed.
+	slotsOnly bool
 }
 
 func (p packedBatch) decode(into *frame.Frame) error {

@@ -13,7 +13,7 @@ func windowOf(r *Reader, p packedBatch, from, end int64) (*window, error) {
 	}
 	segment := r.current.Segment
 	w, err := r.windows.get(stubRange{
-		segment: segment, stub: p.batch, from: from, end: end, sources: p.sources, wanted: p.wanted,
+		segment: segment, stub: p.batch, from: from, end: end, sources: p.sources, wanted: p.wanted, slotsOnly: p.slotsOnly,
 	})
 	switch {
 	case err != nil:

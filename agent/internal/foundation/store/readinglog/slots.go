@@ -50,12 +50,12 @@ func (s *slotScan) read(at catalog.Position) (ends []int64, next int64, err erro
 		s.frame.Reset()
 		if s.segment != at.Segment {
 			s.segment = at.Segment
-			s.wanted = s.wanted[:0]
+			s.wanted = nil // A window of a compacted segment may still have the old list.
 		}
 		for _, source := range p.sources[min(len(s.wanted), len(p.sources)):] {
 			s.wanted = append(s.wanted, s.isWanted(source))
 		}
-		err := s.decode(p)
+		err := s.decode(p, at.Sequence)
 		found = err == nil
 		return err
 	})
@@ -65,13 +65,18 @@ func (s *slotScan) read(at catalog.Position) (ends []int64, next int64, err erro
 	return []int64{next}, next, nil
 }
 
-func (s *slotScan) decode(p packedBatch) error {
+func (s *slotScan) decode(p packedBatch, from int64) error {
 	b := p.batch
 	if b.firstSource < 0 || b.firstSource > b.lastSource || b.lastSource >= int64(len(s.wanted)) {
 		return errUnknownDevice
 	}
 	if b.kind == kindOutages || !slices.Contains(s.wanted[b.firstSource:b.lastSource+1], true) {
 		return nil
+	}
+	if b.kind == kindStub {
+		p.wanted = s.wanted
+		p.slotsOnly = true
+		return addWanted(s.reader, p, from, b.end, &s.frame)
 	}
 	return p.decodeSlots(&s.frame)
 }

@@ -55,6 +55,7 @@ type stubRange struct {
 	from, end int64
 	sources   []*sdk.Source
 	wanted    []bool
+	slotsOnly bool
 }
 
 // get returns a window that covers a range. Its caller must look at its damage.
@@ -85,14 +86,16 @@ func (x *windows) take(r stubRange, stripe int64) *window {
 	weight := 0
 	for i, w := range x.recent {
 		sameSources := len(w.sources) == len(r.sources) && &w.sources[0] == &r.sources[0]
-		if w.segment == r.segment.ID && w.stripe == stripe && sameSources && slices.Equal(w.selection.Wanted, r.wanted) {
+		sameSelection := w.selection.SlotsOnly == r.slotsOnly && slices.Equal(w.selection.Wanted, r.wanted)
+		if w.segment == r.segment.ID && w.stripe == stripe && sameSources && sameSelection {
 			x.recent = slices.Delete(x.recent, i, i+1)
 			return w
 		}
 		weight += w.weight
 	}
 
-	w := &window{segment: r.segment.ID, stripe: stripe, sources: r.sources, selection: chunk.Selection{Wanted: r.wanted}}
+	selection := chunk.Selection{Wanted: r.wanted, SlotsOnly: r.slotsOnly}
+	w := &window{segment: r.segment.ID, stripe: stripe, sources: r.sources, selection: selection}
 	for len(x.recent) == maxWindows || weight > maxDecodedWeight/2 {
 		weight -= x.recent[0].weight
 		w.frame = x.recent[0].frame
@@ -139,7 +142,7 @@ func (x *windows) addKeys(w *window, c *chunkRow) error {
 		if missing := int(key.Offset) + 1 - len(w.weights); missing > 0 {
 			w.weights = append(w.weights, make([]int32, missing)...)
 		}
-		w.weights[key.Offset] = int32(len(w.sources[key.Source].Points) + rowWeight)
+		w.weights[key.Offset] = int32(w.selection.Points(w.sources[key.Source]) + rowWeight)
 		hasWanted = true
 	}
 	if hasWanted {
