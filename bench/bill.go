@@ -26,7 +26,9 @@ name = "meters"
 interval = "15m"
 devices_file = "meters.csv"
 points = [{ name = "energy", register = "input:0", type = "uint32", scale = 0.01, unit = "kWh", counter = true, ratio = "ct_pt" }]
+` + billTariffs
 
+const billTariffs = `
 [[tariffs]]
 name = "peak"
 price = 1.10
@@ -134,9 +136,23 @@ func (t billTruth) rows() map[billKey]billRow {
 
 // checkBill compares each row with the truth, and describes the bill.
 func checkBill(printed string, truth billTruth) (string, error) {
+	total, notes, err := compareBill(printed, truth)
+	if err != nil {
+		return "", err
+	}
+	glitches := notes["glitch"]
+	wraps := notes["declared"]
+	if glitches == 0 || wraps == 0 {
+		return "", fmt.Errorf("the bill must note glitches and wraps, and has these notes: %v", notes)
+	}
+	return fmt.Sprintf("%s, with %d glitches and %d wraps", total, glitches, wraps), nil
+}
+
+// compareBill returns an error unless each row is the truth. It describes the total, and counts the notes by their kind.
+func compareBill(printed string, truth billTruth) (string, map[string]int, error) {
 	var bill struct{ Rows []billRow }
 	if err := json.Unmarshal([]byte(printed), &bill); err != nil {
-		return "", fmt.Errorf("reading the bill: %w", err)
+		return "", nil, fmt.Errorf("reading the bill: %w", err)
 	}
 
 	wanted := truth.rows()
@@ -146,7 +162,7 @@ func checkBill(printed string, truth billTruth) (string, error) {
 		key := billKey{workshop: row.Group, tariff: row.Tariff}
 		want, ok := wanted[key]
 		if !ok || !row.Consumption.Equal(want.Consumption) || !row.Cost.Equal(want.Cost) {
-			return "", fmt.Errorf("%s at %s has %v kWh for %v, and the truth is %v for %v",
+			return "", nil, fmt.Errorf("%s at %s has %v kWh for %v, and the truth is %v for %v",
 				row.Group, row.Tariff, row.Consumption, row.Cost, want.Consumption, want.Cost)
 		}
 		delete(wanted, key)
@@ -158,12 +174,7 @@ func checkBill(printed string, truth billTruth) (string, error) {
 	}
 
 	if len(wanted) > 0 {
-		return "", fmt.Errorf("the bill lacks %d rows", len(wanted))
+		return "", nil, fmt.Errorf("the bill lacks %d rows", len(wanted))
 	}
-	glitches := notes["glitch"]
-	wraps := notes["declared"]
-	if glitches == 0 || wraps == 0 {
-		return "", fmt.Errorf("the bill must note glitches and wraps, and has these notes: %v", notes)
-	}
-	return fmt.Sprintf("%v kWh for %v, exact, with %d glitches and %d wraps", consumption, cost, glitches, wraps), nil
+	return fmt.Sprintf("%v kWh for %v, exact", consumption, cost), notes, nil
 }

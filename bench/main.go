@@ -111,6 +111,7 @@ func allBenchmarks(o options, compared *comparison) []benchmark {
 		{name: "history", run: historyQueries},
 		{name: "bill", run: func(site rig.Site) (bool, error) { return monthlyBill(site, o.billMeters) }},
 		{name: "import", run: func(site rig.Site) (bool, error) { return largeImport(site, o.importTable) }},
+		{name: "aged", run: agedStore},
 		{name: "backlog", run: drainBacklog},
 		{name: "etcd", run: etcdLoad},
 		{name: "live", run: liveCurve},

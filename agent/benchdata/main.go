@@ -3,6 +3,8 @@
 // summaries, with one commit for every five minutes. All of it is the backlog of each OUTPUT.
 //
 // fillstore --bill DIR METERS writes months of quarter hours instead, and prints what was truly used.
+//
+// fillstore --aged [FLAGS] DIR writes years of the reference plant, and prints what history then takes.
 package main
 
 import (
@@ -30,7 +32,10 @@ func main() {
 
 func run(args []string) error {
 	if len(args) < 2 {
-		return errors.New("usage: fillstore DIR DAYS [OUTPUT...], or fillstore --bill DIR METERS")
+		return errors.New("usage: fillstore DIR DAYS [OUTPUT...], fillstore --bill DIR METERS, or fillstore --aged [FLAGS] DIR")
+	}
+	if args[0] == "--aged" {
+		return runAged(args[1:])
 	}
 	if len(args) == 3 && args[0] == "--bill" {
 		meters, err := strconv.Atoi(args[2])
@@ -61,14 +66,25 @@ type filler struct {
 
 // fillStore opens a store for these devices and outputs, calls write, and closes the store.
 func fillStore(dir string, sources []*sdk.Source, outputs []string, write func(filler) error) error {
-	f := filler{clock: &manualClock{now: historyStart}}
 	limits := store.Limits{Retention: 1e4 * time.Hour, MaxDisk: 1e11}
+	return fillOptions{start: historyStart, limits: limits, log: slog.Default(), outputs: outputs}.fill(dir, sources, write)
+}
+
+type fillOptions struct {
+	start   time.Time
+	limits  store.Limits
+	log     *slog.Logger
+	outputs []string
+}
+
+func (o fillOptions) fill(dir string, sources []*sdk.Source, write func(filler) error) error {
+	f := filler{clock: &manualClock{now: o.start}}
 	var err error
-	f.store, err = store.Open(dir, store.Options{Limits: limits, Clock: f.clock, Log: slog.Default()})
+	f.store, err = store.Open(dir, store.Options{Site: "default", Limits: o.limits, Clock: f.clock, Log: o.log})
 	if err != nil {
 		return err
 	}
-	writeErr := f.beginAndWrite(sources, outputs, write)
+	writeErr := f.beginAndWrite(sources, o.outputs, write)
 	closeErr := f.store.Close()
 	return errors.Join(writeErr, closeErr)
 }

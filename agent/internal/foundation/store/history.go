@@ -72,8 +72,8 @@ func (s *Store) AddHistory(file string, part aging.Part) {
 	h.parts = append(h.parts, aging.Entry{Name: file, Part: part})
 }
 
-// RunHistory calls TendHistory at once and then every minute, until ctx ends. It also makes the check of the events that
-// a start leaves out.
+// RunHistory calls TendHistory at once and then every minute, until ctx ends. It also makes room for what history has
+// gained, and makes the check of the events that a start leaves out.
 func (s *Store) RunHistory(ctx context.Context) {
 	ticker := time.NewTicker(historyInterval)
 	defer ticker.Stop()
@@ -85,6 +85,8 @@ func (s *Store) RunHistory(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
+		err = s.folder.Trimmer.TrimUnneeded()
+		s.folder.Report("make room for its history", err)
 		err = s.Events.FinishCheck(ctx)
 		s.folder.Report("check its events", err)
 	}
@@ -104,8 +106,7 @@ func (s *Store) TendHistory(ctx context.Context) error {
 	h.folder.Catalog.With(func(c *catalog.Contents) { state = c.History })
 	roundErr := h.driver.Round(ctx, state, parts, h.folder.Quota.HistoryShare(), h.folder.Clock.Now())
 	releaseErr := h.releaseFreePages(ctx)
-	trimErr := h.folder.Trimmer.TrimUnneeded()
-	return errors.Join(roundErr, releaseErr, trimErr, h.events.NoteUnresolved(ctx))
+	return errors.Join(roundErr, releaseErr, h.events.NoteUnresolved(ctx))
 }
 
 // releaseFreePages shrinks the files a little at a time, so that no writer waits for long.

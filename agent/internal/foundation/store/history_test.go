@@ -149,7 +149,7 @@ func TestHistoryOverItsSharePushesOutNoBacklog(t *testing.T) {
 		t.Errorf("%d slots are lost, and the segments are %v", lost, r.segments(Readings))
 	}
 	output.catchUp()
-	must(t, r.TendHistory(t.Context()))
+	must(t, r.folder.Trimmer.TrimUnneeded())
 	if kept := r.segments(Readings); len(kept) > 1 {
 		t.Errorf("after delivery, the segments are %v", kept)
 	}

@@ -27,25 +27,27 @@ type outageCase struct {
 	// files are in the folder from the start, with their sizes, and history grows by historyGrowth in each step.
 	files         map[string]int64
 	historyGrowth int64
+	// nearlyFull says that less than a segment is left, for which the forecast promises nothing.
+	nearlyFull bool
 }
 
 func TestTheForecastHoldsAndTheAlertComesBeforeTheFirstLoss(t *testing.T) {
-	small := store.Limits{Retention: math.MaxInt64, MaxDisk: 2 << 20, NoStreams: true}
+	small := store.Limits{Retention: math.MaxInt64, MaxDisk: 3 << 19, NoStreams: true}
 	cases := map[string]outageCase{
 		"a small max_disk":                           {limits: small, step: time.Second, recordBytes: 30_000},
-		"a store that is full of delivered readings": {limits: small, step: time.Minute, recordBytes: 30_000, upSteps: 60},
+		"a store that is full of delivered readings": {limits: small, step: time.Minute, recordBytes: 30_000, upSteps: 30},
 		"history that grows":                         {limits: small, step: time.Minute, recordBytes: 15_000, historyGrowth: 10_000},
 		"history that is larger than max_disk": {
 			limits: small, step: time.Second, recordBytes: 10_000, files: map[string]int64{"summaries.db.old": 3 << 20},
 		},
-		// The files have no blocks on the disk. They leave 1.5 MB beside the segments that are reserved and left out.
+		// The files have no blocks on the disk. They leave 0.7 MB beside the two segments that are reserved.
 		"the default max_disk": {
 			limits: store.Limits{Retention: math.MaxInt64, MaxDisk: 10e9, NoStreams: true},
-			step:   6 * time.Hour, recordBytes: 40_000,
-			files: map[string]int64{"summaries.db.old": 5e9, "other": 5e9 - 2*64<<20 - 8<<20 - 1_500_000},
+			step:   6 * time.Hour, recordBytes: 40_000, nearlyFull: true,
+			files: map[string]int64{"summaries.db.old": 5e9, "other": 5e9 - 2*64<<20 - 8<<20 - 700_000},
 		},
 		"a stream": {
-			limits: store.Limits{Retention: math.MaxInt64, MaxDisk: 1 << 30, StreamDisk: 2 << 20},
+			limits: store.Limits{Retention: math.MaxInt64, MaxDisk: 1 << 30, StreamDisk: 1 << 20},
 			series: store.Blocks, step: time.Second, recordBytes: 20_000,
 		},
 	}
@@ -75,7 +77,7 @@ func (c outageCase) run(t *testing.T) {
 		if alerted.IsZero() && r.isFiring(backlogKey) {
 			alerted = r.now
 		}
-		if f := c.forecast(r); step >= c.upSteps && r.now.Add(f.Endurance).After(promisedUntil) {
+		if f := c.forecast(r); step >= c.upSteps && f.Endurance > 0 && r.now.Add(f.Endurance).After(promisedUntil) {
 			promisedUntil = r.now.Add(f.Endurance)
 		}
 		r.now = r.now.Add(c.step)
@@ -87,6 +89,9 @@ func (c outageCase) run(t *testing.T) {
 	t.Logf("lost after %v; promised %v less, and alerted %v before", outage, r.now.Sub(promisedUntil), r.now.Sub(alerted))
 	if !promisedUntil.Before(r.now) || alerted.IsZero() || !alerted.Before(r.now.Add(-CheckInterval)) {
 		t.Errorf("lost at %v, promised until %v, alerted at %v", r.now, promisedUntil, alerted)
+	}
+	if promisedUntil.IsZero() && !c.nearlyFull {
+		t.Error("the forecast never promised anything")
 	}
 	if left := c.forecast(r).Seconds(); left == nil || *left != 0 {
 		t.Errorf("at the first loss the forecast is %+v", c.forecast(r))
