@@ -100,7 +100,9 @@ func TestFoldedRunsCountAsPlainOnesDo(t *testing.T) {
 
 			for _, point := range []string{"", "energy", "power"} {
 				for _, p := range []ledger.Period{{From: q.From, To: q.To}, {From: times[1], To: times[2]}} {
-					if g, w := got.Count(point, p.From, p.To), want.Count(point, p.From, p.To); g != w {
+					g := got.Count(point, p.From, p.To)
+					w := want.Count(point, p.From, p.To)
+					if g != w {
 						t.Fatalf("seed %d, query %d, point %q: got %+v, want %+v", seed, i, point, g, w)
 					}
 				}
@@ -158,7 +160,9 @@ func TestCountedDaysAreExactOrUnknown(t *testing.T) {
 			q.Corrections = corrections
 			slots := slotsOfTracks(t, q, tracks...)
 			for _, point := range []string{"", "energy", "power"} {
-				if got, want := slots.Count(point, q.From, q.To), fine.slots(q).Count(point, q.From, q.To); got != want {
+				got := slots.Count(point, q.From, q.To)
+				want := fine.slots(q).Count(point, q.From, q.To)
+				if got != want {
 					t.Errorf("%s, point %q: got %+v, want %+v", name, point, got, want)
 				}
 			}

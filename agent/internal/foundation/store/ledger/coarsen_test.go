@@ -86,7 +86,9 @@ func TestCountedDaysAreExactInUTCAndInTheSitesZone(t *testing.T) {
 
 	for n := range int64(days) {
 		for _, from := range []int64{n * daySeconds, n*daySeconds - offset} {
-			if got, want := tally(t, l, from, from+daySeconds), tally(t, fine, from, from+daySeconds); !maps.Equal(got, want) {
+			got := tally(t, l, from, from+daySeconds)
+			want := tally(t, fine, from, from+daySeconds)
+			if !maps.Equal(got, want) {
 				t.Fatalf("the day from %d has %v, want %v", from, got, want)
 			}
 		}
