@@ -59,7 +59,8 @@ func historyStatus(state store.HistoryState) *HistoryStatus {
 	}
 	status := &HistoryStatus{Bytes: state.Bytes, Share: state.Share, Coarse: []CoarseLevel{}}
 	for i, until := range state.CoarseUntil {
-		if level := aging.Level(i + 1); !until.IsZero() {
+		level := aging.Level(i + 1)
+		if !until.IsZero() {
 			status.Coarse = append(status.Coarse, CoarseLevel{Level: level, Until: until, Lacks: level.Loses()})
 		}
 	}
