@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"context"
+	"math"
 	"sync"
 	"time"
 
@@ -17,8 +18,6 @@ const (
 	// text.
 	problemBytes = 200
 	valueBytes   = 10
-	// maxPreallocatedAnswers bounds the room that a new message starts with.
-	maxPreallocatedAnswers = 128
 	// lingerTime is how long an answer waits for the rest of its poll group, so that they can share a message. Sending
 	// one message costs as much CPU time as ten polls.
 	lingerTime = 2 * time.Millisecond
@@ -28,6 +27,8 @@ const (
 type answerQueue struct {
 	mu       sync.Mutex
 	messages []*wire.Answers
+	// spare is a message that has been sent, and is kept for its memory. It may be nil.
+	spare *wire.Answers
 	// bytes is the estimated size of the last message.
 	bytes int
 	// ready wakes the goroutine that runs send.
@@ -61,11 +62,11 @@ func (q *answerQueue) add(p *poll, r *Reading, trace string) {
 	}
 
 	if len(q.messages) == 0 || q.bytes > maxMessageBytes {
-		room := min(p.unanswered+1, maxPreallocatedAnswers)
-		q.messages = append(q.messages, newAnswers(room, r))
+		q.messages = append(q.messages, q.newMessage())
 		q.bytes = 0
 	}
 	m := q.messages[len(q.messages)-1]
+	texts := len(m.Values.Strings)
 	addAnswer(m, p.device, r)
 	if trace != "" {
 		if m.Traces == nil {
@@ -74,15 +75,21 @@ func (q *answerQueue) add(p *poll, r *Reading, trace string) {
 		m.Traces[p.device.id] = validText(trace)
 	}
 
-	q.bytes += len(trace) + problemBytes*len(r.Problems)
-	for _, v := range r.Values {
-		q.bytes += valueBytes + len(v.text)
+	q.bytes += len(trace) + problemBytes*len(r.Problems) + valueBytes*len(r.Values)
+	for _, text := range m.Values.Strings[texts:] {
+		q.bytes += len(text)
 	}
 }
 
-// newAnswers returns an empty message with capacity for n readings of the same shape as like.
-func newAnswers(n int, like *Reading) *wire.Answers {
-	return &wire.Answers{Devices: make([]uint32, 0, n), DeviceTimes: make([]int64, 0, n), Values: wire.Room(n, like.Values)}
+// newMessage returns an empty message. The caller holds q.mu.
+func (q *answerQueue) newMessage() *wire.Answers {
+	m := q.spare
+	q.spare = nil
+	if m == nil {
+		return &wire.Answers{Values: &wire.Values{}}
+	}
+	m.Values.Empty()
+	return &wire.Answers{Devices: m.Devices[:0], DeviceTimes: m.DeviceTimes[:0], Values: m.Values}
 }
 
 func addAnswer(a *wire.Answers, d *device, r *Reading) {
@@ -91,7 +98,24 @@ func addAnswer(a *wire.Answers, d *device, r *Reading) {
 	}
 	a.Devices = append(a.Devices, d.id)
 	a.DeviceTimes = append(a.DeviceTimes, wire.Nanos(r.DeviceTime))
-	a.Values = wire.Append(a.Values, r.Values...)
+	appendValues(a.Values, r.Values)
+}
+
+// appendValues is [wire.Append], but saves its slow calls through a type parameter for the commonest types.
+func appendValues(packed *wire.Values, values []Value) {
+	for i := range values {
+		v := &values[i]
+		switch v.typ {
+		case Float:
+			packed.Types = append(packed.Types, byte(Float))
+			packed.Floats = append(packed.Floats, math.Float64frombits(v.bits))
+		case Int:
+			packed.Types = append(packed.Types, byte(Int))
+			packed.Ints = append(packed.Ints, int64(v.bits))
+		default:
+			wire.Append(packed, *v)
+		}
+	}
 }
 
 // send sends what is queued each time that it is woken, until ctx ends.
@@ -110,6 +134,10 @@ func (q *answerQueue) send(ctx context.Context, stream grpc.BidiStreamingServer[
 			if err := stream.Send(m); err != nil {
 				return // The receiving side sees the same failure.
 			}
+			// Send has encoded the message, and the server has no tracing or statistics that would look at it later.
+			q.mu.Lock()
+			q.spare = m
+			q.mu.Unlock()
 		}
 	}
 }

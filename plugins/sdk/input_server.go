@@ -25,6 +25,8 @@ type inputServer struct {
 	mu      sync.RWMutex
 	devices map[uint32]*device
 	links   map[string]*link
+	// readingPools is by the number of points. It is nil without [ReuseReadings].
+	readingPools map[int]*sync.Pool
 }
 
 type device struct {
@@ -32,6 +34,8 @@ type device struct {
 	input  Input
 	points int
 	link   *link
+	// readings is nil if each poll needs a new Reading.
+	readings *sync.Pool
 }
 
 func newInputServer[T any, P interface {
@@ -39,6 +43,9 @@ func newInputServer[T any, P interface {
 	Input
 }](o options) *inputServer {
 	s := &inputServer{tools: o.tools, devices: map[uint32]*device{}, links: map[string]*link{}}
+	if o.reuseReadings {
+		s.readingPools = map[int]*sync.Pool{}
+	}
 	// The input's settings are decoded once and copied, since a long list of
 	// points is the same for thousands of devices.
 	s.newFactory = func(inputSettings []byte) func([]byte) (Input, error) {
@@ -133,6 +140,10 @@ func (s *inputServer) add(d *device, linkName string) {
 	defer s.mu.Unlock()
 	d.link = s.useLink(linkName)
 	s.devices[d.id] = d
+	if s.readingPools != nil && s.readingPools[d.points] == nil {
+		s.readingPools[d.points] = &sync.Pool{}
+	}
+	d.readings = s.readingPools[d.points]
 }
 
 func (s *inputServer) remove(id uint32) {
@@ -213,7 +224,7 @@ func (s *inputServer) History(ctx context.Context, m *wire.HistoryStep) (*wire.H
 	if err != nil {
 		return nil, err
 	}
-	found := &wire.HistoryFound{Records: &wire.Answers{}}
+	found := &wire.HistoryFound{Records: &wire.Answers{Values: &wire.Values{}}}
 	err = s.onLink(ctx, m.Device, m.Timeout, func(ctx context.Context, d *device) error {
 		historian, ok := d.input.(Historian)
 		if !ok {

@@ -54,8 +54,8 @@ func OneThread() Option { return func(o *options) { o.oneThread = true } }
 // input with thousands of devices, whose heap is mostly settings that never become garbage.
 func CompactHeap() Option { return func(o *options) { o.compactHeap = true } }
 
-// ReuseReadings lets an output's next batch overwrite the readings of the one before, which saves much garbage at high
-// rates. The output must then keep no [Reading], and no slice of its Values, after Write has returned.
+// ReuseReadings lets the SDK overwrite a [Reading] with a later one, which saves much garbage at high rates. The plugin
+// must then not touch a Reading, or a slice of its Values, after the Read or Write that was given it has returned.
 func ReuseReadings() Option { return func(o *options) { o.reuseReadings = true } }
 
 // tuneRuntime applies the options that concern the Go runtime.

@@ -29,7 +29,6 @@ const (
 type poll struct {
 	*pollGroup
 	device   *device
-	reading  Reading
 	traced   bool
 	answered bool // guarded by the answer queue's lock
 }
@@ -107,21 +106,11 @@ func (s *inputServer) takeGroup(m *wire.Polls, queue *answerQueue) (*pollGroup, 
 		n++
 	}
 	g := &pollGroup{timeout: time.Duration(m.Timeouts[0]), polls: make([]poll, n), unanswered: n, running: n}
-	points := 0
 	for i, id := range m.Devices[:n] {
 		g.polls[i] = poll{pollGroup: g, device: s.device(id), traced: slices.Contains(m.Traced, id)}
 		if g.polls[i].device == nil {
 			return nil, fmt.Errorf("device %d is not configured", id)
 		}
-		points += g.polls[i].device.points
-	}
-	// The values are allocated anew for each group, so that a goroutine which outlives its Read cannot change the
-	// reading of a later poll.
-	values := make([]Value, points)
-	for i := range g.polls {
-		points := g.polls[i].device.points
-		g.polls[i].reading.Values = values[:points:points]
-		values = values[points:]
 	}
 	m.Devices = m.Devices[n:]
 	m.Timeouts = m.Timeouts[n:]
@@ -153,7 +142,9 @@ func (p *poll) run(queue *answerQueue) {
 		trace = &strings.Builder{}
 		ctx = context.WithValue(ctx, traceKey{}, trace)
 	}
-	reading := p.read(ctx)
+	reading := p.device.newReading()
+	defer p.device.freeReading(reading)
+	p.read(ctx, reading)
 	var frames string
 	if p.traced {
 		frames = trace.String()
@@ -172,21 +163,40 @@ func (p *poll) run(queue *answerQueue) {
 }
 
 // read calls the input's Read, and turns a failure into the reading's problems.
-func (p *poll) read(ctx context.Context) *Reading {
+func (p *poll) read(ctx context.Context, r *Reading) {
 	d := p.device
-	r := &p.reading
 	err := d.link.hold(func() error { return d.input.Read(ctx, r) })
 	if len(r.Values) != d.points {
-		return d.failed(Errorf(BadConfigurationError, "the plugin gave %d values for %d points", len(r.Values), d.points))
+		err = Errorf(BadConfigurationError, "the plugin gave %d values for %d points", len(r.Values), d.points)
+		*r = *d.failed(err)
+		return
 	}
 	if err == nil {
-		return r
+		return
 	}
 	if isPlainTimeout(ctx, err) {
 		err = p.timedOut()
 	}
 	r.failRemaining(err)
-	return r
+}
+
+// newReading returns a reading with no values. It is new unless the input has allowed its reuse, so that a goroutine
+// which outlives its Read cannot change the reading of a later poll.
+func (d *device) newReading() *Reading {
+	if d.readings != nil {
+		if r, ok := d.readings.Get().(*Reading); ok {
+			clear(r.Values)
+			*r = Reading{Values: r.Values}
+			return r
+		}
+	}
+	return &Reading{Values: make([]Value, d.points)}
+}
+
+func (d *device) freeReading(r *Reading) {
+	if d.readings != nil {
+		d.readings.Put(r)
+	}
 }
 
 // isPlainTimeout reports whether a Read ran out of time, and gave no quality and reason of its own.

@@ -18,12 +18,13 @@ import (
 
 // Serve runs the program as the input "modbus".
 func Serve() {
-	p := newPlugin(new(net.Dialer).DialContext)
+	p := newPlugin(link.Dial)
 	p.links.Lookup = net.DefaultResolver.LookupNetIP
 	sdk.ServeInput[device]("modbus",
 		sdk.Summary("Polls registers and coils over Modbus TCP and RTU"),
 		sdk.OneThread(),
 		sdk.CompactHeap(),
+		sdk.ReuseReadings(),
 		sdk.Tool("scan", "Finds the units that answer at the addresses given", p.scan),
 		sdk.Tool("probe", "Shows what registers may mean, or finds a value that the display shows", p.probe),
 		sdk.Setup(func(d *device) { d.plugin = p }))

@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
 // These limit what a plugin can make the agent hold, store or log.
@@ -33,6 +35,7 @@ func truncate(text string, maxBytes int) string {
 var errTooManyItems = errors.New("the message has too many items")
 
 // limitedCodec is gRPC's codec, but counts a message's items before it builds them.
+// It decodes answers into the memory of the last ones.
 type limitedCodec struct{ encoding.CodecV2 }
 
 func (c limitedCodec) Unmarshal(data mem.BufferSlice, v any) error {
@@ -42,6 +45,11 @@ func (c limitedCodec) Unmarshal(data mem.BufferSlice, v any) error {
 		if items > maxItems {
 			return errTooManyItems
 		}
+	}
+	if answers, ok := v.(*wire.Answers); ok {
+		whole := data.MaterializeToBuffer(mem.DefaultBufferPool())
+		defer whole.Free()
+		return wire.UnmarshalAnswers(whole.ReadOnlyData(), answers)
 	}
 	return c.CodecV2.Unmarshal(data, v)
 }

@@ -168,9 +168,9 @@ func (s *pollStream) checkOverdue() {
 }
 
 func (s *pollStream) receiveLoop(rpc pollRPC) error {
+	message := &wire.Answers{}
 	for {
-		message, err := rpc.Recv()
-		if err != nil {
+		if err := rpc.RecvMsg(message); err != nil {
 			return err
 		}
 		answers, err := s.unpack(message)
