@@ -15,7 +15,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/commit"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/credentials"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
@@ -29,10 +28,6 @@ const (
 	flushTimeout = 10 * time.Second
 	// offlineFlushTimeout is how long a command waits for the outputs to take what it has stored.
 	offlineFlushTimeout = 5 * time.Minute
-	// maxQueuedBytes is how much can wait for the processors and the disk: five seconds of a million values a second,
-	// or two minutes of 2,000 devices with ten points. Beyond it polling stops, and the slots that go by become an
-	// outage.
-	maxQueuedBytes = 48 << 20
 )
 
 // Agent holds a data folder. It stores records, keeps the summaries, feeds the
@@ -52,8 +47,9 @@ type Agent struct {
 	Log         *slog.Logger
 	Started     time.Time
 
-	pipeline atomic.Pointer[pipeline.Pipeline]
-	backfill atomic.Pointer[backfill.Backfill]
+	pipeline   atomic.Pointer[pipeline.Pipeline]
+	backfill   atomic.Pointer[backfill.Backfill]
+	summaryLag *store.Lag
 
 	// writers are the goroutines that may store records, and followers those that
 	// read them. The followers stop later, so that they see every record.
@@ -92,6 +88,7 @@ func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 		ClockGuard:  e.ClockGuard,
 		Log:         e.Log,
 		Started:     e.Clock.Now(),
+		summaryLag:  store.NewLag(st, store.Readings),
 	}
 	a.pipeline.Store(e.Pipeline)
 
@@ -118,7 +115,7 @@ func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 	a.followers = newStage(context.Background())
 	a.summarizing = newStage(a.followers.ctx)
 	a.diskDeadline, a.expireDiskDeadline = context.WithCancel(context.Background())
-	a.Devices.queue = commit.NewFrameQueue(maxQueuedBytes, a.storePolled, e.Log)
+	a.Devices.intake = newIntake(a.Devices.chain, a.storePolled, e.Log)
 	a.Reviser = &revise.Reviser{
 		Store:           st,
 		Clock:           e.Clock,
@@ -130,10 +127,9 @@ func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 	return a, nil
 }
 
-// storePolled checks the poller's records, stores them and passes them to the alerts. Values for past slots are stored
-// by the Reviser instead, and so raise no alert.
+// storePolled stores the poller's records and passes them to the alerts. Values for past slots are stored by the
+// Reviser instead, and so raise no alert.
 func (a *Agent) storePolled(records *frame.Frame) error {
-	a.Devices.chain.CheckFrame(records, true)
 	err := a.Store.Readings.AppendFrame(records)
 	a.Alerts.ObserveFrame(records)
 	return err
@@ -168,6 +164,7 @@ func (o otherAgents) stores() remote.Stores {
 func (a *Agent) startFollowers() {
 	a.followers.start(a.Devices.chain.UseArchive(revise.Archive{Store: a.Store}, a.Log))
 	a.summarizing.start(a.Summaries.Run)
+	a.followers.start(a.watchSummaries)
 	a.Outputs.start()
 }
 
@@ -180,7 +177,7 @@ func (a *Agent) startPolling(polled []poll.Device, emit func(*frame.Frame)) {
 		poller.Run(ctx)
 	})
 	a.writers.start(func(context.Context) {
-		a.writeErr = a.Devices.queue.Run(a.diskDeadline, pollerDone)
+		a.writeErr = a.Devices.intake.queue.Run(a.diskDeadline, pollerDone)
 	})
 }
 

@@ -85,7 +85,7 @@ func (e *Engine) Start(st *store.Store, consoleURL string) (*Daemon, error) {
 	a.Devices.chain.Prefetch(p.Sources(), a.Clock.Now())
 	a.startPolling(polled, func(records *frame.Frame) {
 		d.Owner.Filter(records)
-		a.Devices.queue.Add(records)
+		a.Devices.intake.queue.Add(records)
 	})
 
 	firstSlots := make(map[int]time.Time, len(polled))

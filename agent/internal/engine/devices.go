@@ -14,7 +14,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/remote"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/commit"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -36,9 +35,9 @@ type Devices struct {
 	poller *poll.Poller
 	// gate is nil unless another agent can take a link.
 	gate poll.Gate
-	// chain is the processors, and queue takes the poller's records through them to the store.
-	chain *check.Chain
-	queue *commit.Queue[*frame.Frame]
+	// chain is the processors, and intake takes the poller's records through them to the store.
+	chain  *check.Chain
+	intake *intake
 
 	concurrency int
 	answers     chan *host.Answers
@@ -76,6 +75,9 @@ func (d *Devices) newPoller(polled []poll.Device, emit func(*frame.Frame)) *poll
 func (d *Devices) Status(ctx context.Context) (poll.Status, error) {
 	return d.poller.Status(ctx)
 }
+
+// IsHeldUp reports whether polling must wait for the processors or the store.
+func (d *Devices) IsHeldUp() bool { return d.intake != nil && d.intake.queue.IsFull() }
 
 // Read polls devices once, and has the processors check the values. It stores nothing.
 func (d *Devices) Read(ctx context.Context, devices []*pipeline.Device, trace bool) ([]host.PollAnswer, error) {

@@ -157,4 +157,4 @@ func (p fleetPoller) Try(ctx context.Context, trials poll.Trials) (map[int]poll.
 
 func (p fleetPoller) Forget(match func(*sdk.Source) bool) { p.devices.chain.Forget(match) }
 
-func (p fleetPoller) Flush() { p.devices.queue.Hurry() }
+func (p fleetPoller) Flush() { p.devices.intake.queue.Hurry() }

@@ -28,7 +28,7 @@ func (e *Engine) StartOffline(st *store.Store) (*Agent, error) {
 
 	saveLists(e.Pipeline, a.Log)
 	a.startFollowers()
-	a.startPolling(unscheduled(e.Pipeline), a.Devices.queue.Add)
+	a.startPolling(unscheduled(e.Pipeline), a.Devices.intake.queue.Add)
 	b := a.newBackfill(e.Pipeline)
 	b.Offline = true
 	if a.openBackfill(b) {

@@ -71,7 +71,7 @@ func checkAlive(ctx context.Context, a *Agent, timeout time.Duration) error {
 	if diskRefuses {
 		return nil
 	}
-	if waited := a.Devices.queue.Waited(); waited > timeout {
+	if waited := a.Devices.intake.queue.Waited(); waited > timeout {
 		return fmt.Errorf("readings have waited %v for the processors and the store", waited.Round(time.Second))
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)

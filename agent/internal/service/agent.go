@@ -25,7 +25,7 @@ import (
 const (
 	// healthTimeout is how long a health check waits for the poller to answer.
 	healthTimeout = 5 * time.Second
-	// blockedPollerTimeout is how long a status waits for the poller while the store cannot be written.
+	// blockedPollerTimeout is how long a status waits for a poller that may be held up.
 	blockedPollerTimeout = time.Second
 )
 
@@ -57,6 +57,10 @@ func liveStatus(ctx context.Context, s *Service, _ struct{}, _ api.Progress) (ap
 		Alerts:      s.agent.Alerts.Firing(),
 		Backfills:   s.agent.RecentFills.List(),
 	}
+	for _, slow := range s.agent.SlowStages(poller) {
+		stage := api.SlowStage{Stage: string(slow.Stage), Name: slow.Name, Plugin: slow.Plugin, Reason: slow.Reason}
+		status.SlowStages = append(status.SlowStages, stage)
+	}
 	if s.daemon != nil {
 		status.Lapses = s.daemon.Owner.Lapses()
 		status.Roster = s.site.Peers.Roster()
@@ -81,16 +85,20 @@ func liveStatus(ctx context.Context, s *Service, _ struct{}, _ api.Progress) (ap
 	return status, err
 }
 
-// pollerStatus returns the poller's status. While the store cannot be written the poller may be blocked, so it then
-// waits only briefly and returns an empty status, which lets the caller still report the store's failure.
+// pollerStatus returns the poller's status. If the poller is held up by a full queue, it returns an empty status, which
+// lets the caller still report the cause.
 func pollerStatus(ctx context.Context, agent *engine.Agent) (poll.Status, error) {
-	if failure, _ := agent.Store.DiskState(); failure == "" {
-		return agent.Devices.Status(ctx)
+	for {
+		brief, cancel := context.WithTimeout(ctx, blockedPollerTimeout)
+		status, err := agent.Devices.Status(brief)
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			return status, err
+		}
+		if agent.Devices.IsHeldUp() {
+			return poll.Status{}, nil
+		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, blockedPollerTimeout)
-	defer cancel()
-	status, _ := agent.Devices.Status(ctx)
-	return status, nil
 }
 
 func vitals(s *Service) api.Vitals {
@@ -158,11 +166,11 @@ type Healthy struct {
 func health(ctx context.Context, s *Service, _ struct{}, _ api.Progress) (Healthy, error) {
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()
-	if _, err := liveStatus(ctx, s, struct{}{}, nil); err != nil {
-		return Healthy{}, errors.New("the poller does not answer")
-	}
 	if s.agent.Store.Health().Failure != "" {
 		return Healthy{}, errors.New("the store cannot be written")
+	}
+	if _, err := s.agent.Devices.Status(ctx); err != nil {
+		return Healthy{}, errors.New("the poller does not answer")
 	}
 	return Healthy{OK: true}, nil
 }

@@ -129,6 +129,13 @@ func (q *Queue[T]) Waited() time.Duration {
 	return 0
 }
 
+// IsFull reports whether Add would block.
+func (q *Queue[T]) IsFull() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.bytes >= q.maxBytes
+}
+
 // Run stores records until done is closed and all are stored. A store that fails
 // is tried again until retryCtx ends, and then Run returns the store's error.
 func (q *Queue[T]) Run(retryCtx context.Context, done <-chan struct{}) error {

@@ -9,7 +9,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-var errCheckLate = errors.New("the plugin has not answered in time")
+// ErrCheckLate is returned for a check that a processor is too slow to answer.
+var ErrCheckLate = errors.New("the plugin has not answered in time")
 
 // Processor is one processor in the pipeline. Its caller makes one call at a time.
 type Processor struct {
@@ -45,7 +46,7 @@ func (pr *Processor) Check(ctx context.Context, request CheckRequest) ([]Verdict
 		return nil, err
 	}
 	if !pr.checkMu.TryLock() {
-		return nil, errCheckLate
+		return nil, ErrCheckLate
 	}
 
 	messages := pr.packChecks(p, request)
@@ -77,7 +78,7 @@ func awaitCheck(ctx context.Context, done <-chan error) error {
 		if len(done) > 0 {
 			return <-done
 		}
-		return errCheckLate
+		return ErrCheckLate
 	}
 }
 

@@ -23,8 +23,12 @@ var errImportRemoved = errors.New(
 
 // RecordsSince returns how many readings and outages the store holds from a position on.
 func (s *Store) RecordsSince(start Position) int64 {
+	return countFrom(s.folder.Catalog.Entries(Readings), start)
+}
+
+func countFrom(segments []catalog.Entry, start Position) int64 {
 	var records int64
-	for _, e := range s.folder.Catalog.Entries(Readings) {
+	for _, e := range segments {
 		switch {
 		case e.ID == start.Segment:
 			records += max(0, e.Count-start.Sequence)

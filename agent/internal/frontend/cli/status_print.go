@@ -17,6 +17,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -65,6 +66,18 @@ func printAgent(w io.Writer, status view.Status, zone *time.Location) {
 	if status.ClockDoubt != "" {
 		fmt.Fprintf(w, "Readings are being kept as anomalies: %s.\n", status.ClockDoubt)
 	}
+	for _, slow := range status.SlowStages {
+		fmt.Fprintf(w, "The %s cannot keep up: %s.\n", text.Printable(stageTitle(slow)), slow.Reason)
+	}
+}
+
+// stageTitle names a stage, as in `store` or `output plant (influxdb)`.
+func stageTitle(slow api.SlowStage) string {
+	title := strings.TrimSpace(slow.Stage + " " + slow.Name)
+	if slow.Plugin != slow.Name {
+		title += " (" + slow.Plugin + ")"
+	}
+	return title
 }
 
 func printHistory(w io.Writer, history *view.HistoryStatus, zone *time.Location) {

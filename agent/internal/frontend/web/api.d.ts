@@ -85,6 +85,7 @@ interface Pipeline {
   virtual_meters: { name: string; input: string; point: string }[];
   reload_failure?: string;
   clock_doubt?: string;
+  slow_stages?: { stage: "input" | "processor" | "store" | "output" | "summaries"; name?: string; plugin?: string; reason: string }[];
   store_bytes: number;
   store: { failure?: string; history?: { bytes: number; share_bytes: number }; free_bytes: number; damaged: string[]; losses: { time: string; file: string; records: number; reason: string }[] };
   disk: { readings: Usage; streams: Usage; bytes_per_day: number | null; outage_seconds: number | null; stream_outage_seconds: number | null };

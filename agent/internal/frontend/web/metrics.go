@@ -95,6 +95,7 @@ func (m metricWriter) addAgent(status view.Status) {
 	m.add("concurrency", "How many links may be busy at once.", float64(status.Concurrency))
 	m.add("clock_suspect", "Whether readings are being flagged clock_suspect.", oneIf(status.ClockDoubt != ""))
 	m.add("reload_failed", "Whether the last reload changed nothing because of mistakes.", oneIf(status.ReloadFailure != ""))
+	m.add("slow_stages", "How many stages cannot keep up.", float64(len(status.SlowStages)))
 }
 
 // addDevices counts those of the devices that belong to an input.

@@ -57,7 +57,19 @@ type Vitals struct {
 	// lost. They are nil until enough is stored to tell.
 	OutageSeconds       *int64 `json:"outage_seconds,omitempty"`
 	StreamOutageSeconds *int64 `json:"stream_outage_seconds,omitempty"`
-	Goroutines          int    `json:"goroutines,omitempty"`
+	// SlowStages are the stages that cannot keep up, in the order in which a reading passes them.
+	SlowStages []SlowStage `json:"slow_stages,omitempty"`
+	Goroutines int         `json:"goroutines,omitempty"`
 	// HeapBytes is what was live at the last garbage collection.
 	HeapBytes uint64 `json:"heap_bytes,omitempty"`
+}
+
+// SlowStage is a stage that cannot keep up.
+type SlowStage struct {
+	// Stage is "input", "processor", "store", "output" or "summaries".
+	Stage string `json:"stage"`
+	// Name and Plugin say which input, processor or output it is, and of which type.
+	Name   string `json:"name,omitempty"`
+	Plugin string `json:"plugin,omitempty"`
+	Reason string `json:"reason"`
 }

@@ -82,7 +82,7 @@ func (s Status) Fine() bool {
 	switch {
 	case !s.Running, s.ReloadFailure != "", len(s.StaleLists) > 0, s.ClockDoubt != "":
 		return false
-	case s.Store.Failure != "", len(s.Store.Damaged) > 0, !s.Fleet.isHealthy():
+	case len(s.SlowStages) > 0, s.Store.Failure != "", len(s.Store.Damaged) > 0, !s.Fleet.isHealthy():
 		return false
 	}
 	return !slices.ContainsFunc(s.Alerts, func(a alert.Alert) bool { return a.Severity == alert.Critical }) &&
@@ -120,7 +120,7 @@ func (f Folder) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return status, err
 	}
-	status.Devices, err = f.deviceStatuses(reader, live.Demoted)
+	status.Devices, err = f.deviceStatuses(reader, live)
 	if err != nil {
 		return status, err
 	}
@@ -169,13 +169,15 @@ func outputStatuses(reader *store.Reader, failures map[string]string) ([]OutputS
 	return statuses, nil
 }
 
-func (f Folder) deviceStatuses(reader *store.Reader, demoted []api.Device) ([]DeviceStatus, error) {
+func (f Folder) deviceStatuses(reader *store.Reader, live api.Status) ([]DeviceStatus, error) {
 	withLedger := reader.Readings.Ledger
-	if f.Store != nil {
+	// A slow commit holds the lock of the store's own ledger.
+	isStoreSlow := slices.ContainsFunc(live.SlowStages, func(s api.SlowStage) bool { return s.Stage == "store" })
+	if f.Store != nil && !isStoreSlow {
 		withLedger = f.Store.Readings.LockLedger // the store's own ledger has each device's last run in memory
 	}
 	statuses := []DeviceStatus{}
-	isDemoted := deviceSet(demoted)
+	isDemoted := deviceSet(live.Demoted)
 	err := withLedger(func(l *ledger.Ledger) error {
 		roll, err := l.Roll(time.Now())
 		statuses = statuses[:0] // the function is called again after a repair

@@ -143,6 +143,7 @@ func (p *pass) flush(step *Step) {
 	verdicts, err := step.Checker.Check(ctx, request)
 	p.answering = err == nil
 	if err != nil {
+		p.times.noteFailure(step.Name, err)
 		p.failed = true
 		p.lost += time.Since(start)
 		p.leaveUnchecked(step, err)

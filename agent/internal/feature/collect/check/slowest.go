@@ -1,8 +1,13 @@
 package check
 
 import (
+	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 )
 
 // slowestWindow is how long the time of a step counts: for at least this, and at most twice this.
@@ -12,6 +17,9 @@ const slowestWindow = 5 * time.Second
 // It reports false if none has been called. It does not wait for a check.
 func (c *Chain) Slowest() (name string, ok bool) { return c.times.slowest() }
 
+// Late names the processors that have failed to answer in time in the last few seconds. It does not wait for a check.
+func (c *Chain) Late() []string { return c.times.late() }
+
 // stepTimes adds up how long each processor takes. The zero value is ready.
 type stepTimes struct {
 	mu sync.Mutex
@@ -20,6 +28,8 @@ type stepTimes struct {
 	windowStart       time.Time
 	running           string // "" between steps
 	runningSince      time.Time
+	// lateAt is when each processor was last too slow to answer.
+	lateAt map[string]time.Time
 }
 
 func (t *stepTimes) begin(name string) {
@@ -71,4 +81,31 @@ func (t *stepTimes) slowest() (name string, ok bool) {
 		}
 	}
 	return name, name != ""
+}
+
+// noteFailure is told of a call that has failed. A processor that is down is not late.
+func (t *stepTimes) noteFailure(name string, err error) {
+	if !errors.Is(err, host.ErrCheckLate) && !errors.Is(err, context.DeadlineExceeded) {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.lateAt == nil {
+		t.lateAt = map[string]time.Time{}
+	}
+	t.lateAt[name] = time.Now()
+}
+
+func (t *stepTimes) late() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	var names []string
+	for name, at := range t.lateAt {
+		if time.Since(at) < 2*slowestWindow {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }

@@ -27,6 +27,9 @@ type device struct {
 	// Each frame has one.
 	laterRecords []*frame.Frame
 
+	// missedSlot says that a slot since the last answer went by before its poll could start.
+	missedSlot bool
+
 	// predecessor is the version that this one has replaced. It is dropped once that version has no poll in flight.
 	predecessor *device
 	// drain is set once the device is retired. It is the loan that follows its last poll.

@@ -1,7 +1,10 @@
 package poll
 
 import (
+	"time"
+
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -53,10 +56,10 @@ func (o *outbox) flush(emit func(*frame.Frame)) {
 
 // recordReading keeps a device's records in the order of their slots, across a reload too.
 // One that would overtake a poll in flight waits for that poll's answer.
-func (s *scheduler) recordReading(d *device, f *frame.Frame, row *frame.Row) {
+func (o *outbox) recordReading(d *device, f *frame.Frame, row *frame.Row) {
 	earlier := d.versionInFlight()
 	if earlier == nil {
-		s.outbox.addReading(f, row)
+		o.addReading(f, row)
 		return
 	}
 	held := &frame.Frame{}
@@ -65,23 +68,39 @@ func (s *scheduler) recordReading(d *device, f *frame.Frame, row *frame.Row) {
 }
 
 // recordOutage is recordReading for an outage.
-func (s *scheduler) recordOutage(d *device, outage *sdk.Outage) {
+func (o *outbox) recordOutage(d *device, outage *sdk.Outage) {
 	earlier := d.versionInFlight()
 	if earlier == nil {
-		s.outbox.addOutage(outage)
+		o.addOutage(outage)
 		return
 	}
 	earlier.laterRecords = append(earlier.laterRecords, frame.Of(outage))
 }
 
 // recordLater records what has waited for the poll that the device has just answered.
-func (s *scheduler) recordLater(d *device) {
+func (o *outbox) recordLater(d *device) {
 	for _, held := range d.laterRecords {
 		if len(held.Outages) > 0 {
-			s.recordOutage(d, held.Outages[0])
+			o.recordOutage(d, held.Outages[0])
 		} else {
-			s.recordReading(d, held, &held.Rows[0])
+			o.recordReading(d, held, &held.Rows[0])
 		}
 	}
 	d.laterRecords = nil
+}
+
+// recordUnpolled records the slot of the device's due poll.
+func (o *outbox) recordUnpolled(now time.Time, d *device) {
+	if d.due.gated {
+		o.recordOutage(d, gatedOutage(d.due))
+		return
+	}
+
+	answers := host.NewAnswers()
+	defer answers.Release()
+	quality, reason := d.whyNotPolled()
+	answers.AddFailure(d.ID, len(d.Source.Points), quality, reason)
+	row := &answers.Frame.Rows[0]
+	d.complete(answers.Frame, row, d.due.slot, now)
+	o.recordReading(d, answers.Frame, row)
 }

@@ -130,7 +130,13 @@ func (p *Poller) sendPolls() time.Time {
 	}
 }
 
-func (p *Poller) emit() { p.scheduler.outbox.flush(p.options.Emit) }
+func (p *Poller) emit() {
+	start := time.Now()
+	p.scheduler.outbox.flush(p.options.Emit)
+	if time.Since(start) > minHoldUp {
+		p.scheduler.pace.heldUpUntil = p.options.Clock.Now()
+	}
+}
 
 // waitForPolls waits for the polls in flight at a stop. Polls that never started get no record, so that the next start
 // finds their slots open, and either polls them or records an outage.
@@ -206,11 +212,13 @@ func (p *Poller) Read(ctx context.Context, devices []int, trace bool) ([]host.Po
 type Status struct {
 	Concurrency int
 	Demoted     []*sdk.Source
+	// SlowInputs has the inputs that cannot keep up, by name.
+	SlowInputs map[string]Slowness
 }
 
 // Status returns the state of the roll.
 func (p *Poller) Status(ctx context.Context) (Status, error) {
 	var status Status
-	err := p.call(ctx, func() { status = p.scheduler.status() })
+	err := p.call(ctx, func() { status = p.scheduler.status(p.options.Clock.Now()) })
 	return status, err
 }

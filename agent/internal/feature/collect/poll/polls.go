@@ -29,6 +29,7 @@ type job struct {
 	firstRefused time.Time
 	gated        bool // the gate has refused the poll
 	started      time.Time
+	timeout      time.Duration
 	busyLinks    int // how many links were busy once the job had started
 
 	reply chan<- host.PollAnswer // only for a read
@@ -90,6 +91,7 @@ func (s *scheduler) startJobs(now time.Time, polls map[Input][]host.PollRequest)
 		}
 		d.running = j
 		j.started = now
+		j.timeout = timeout
 		polls[d.Input] = append(polls[d.Input], host.PollRequest{Device: d.ID, Timeout: timeout, Trace: j.trace})
 	}
 }
@@ -156,7 +158,8 @@ func (s *scheduler) finishPolls(now time.Time, answers *host.Answers) {
 func (s *scheduler) recordAnswer(now time.Time, j *job, f *frame.Frame, row *frame.Row) {
 	d := j.device
 	s.updateHealth(now, j, row.Problems)
+	s.pace.noteAnswer(now, j)
 	d.flagRepeat(f, row)
-	s.recordReading(d, f, row)
-	s.recordLater(d)
+	s.outbox.recordReading(d, f, row)
+	s.outbox.recordLater(d)
 }

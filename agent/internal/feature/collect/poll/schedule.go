@@ -28,6 +28,7 @@ type scheduler struct {
 	// longest ago, goes first.
 	lastSequence uint64
 	outbox       outbox
+	pace         pace
 	// polls is what step has last returned, kept for its memory.
 	polls map[Input][]host.PollRequest
 	// No tick is needed while the time is in [lastTick, nextTick).
@@ -159,7 +160,7 @@ func (s *scheduler) recordOutageUntil(d *device, until time.Time) {
 	if !d.nextSlot.Before(until) {
 		return
 	}
-	s.recordOutage(d, &sdk.Outage{
+	s.outbox.recordOutage(d, &sdk.Outage{
 		Source:  d.Source,
 		From:    d.nextSlot,
 		To:      until,
@@ -172,26 +173,11 @@ func (s *scheduler) recordOutageUntil(d *device, until time.Time) {
 func (s *scheduler) abandonDuePoll(now time.Time, d *device) {
 	if j := d.due; j != nil {
 		s.links.dequeue(j)
-		s.recordUnpolled(now, d)
+		s.pace.noteUnpolled(now, d)
+		s.outbox.recordUnpolled(now, d)
 		d.due = nil
 	}
 	s.removeIfDrained(d)
-}
-
-// recordUnpolled records the slot of the device's due poll.
-func (s *scheduler) recordUnpolled(now time.Time, d *device) {
-	if d.due.gated {
-		s.recordOutage(d, gatedOutage(d.due))
-		return
-	}
-
-	answers := host.NewAnswers()
-	defer answers.Release()
-	quality, reason := d.whyNotPolled()
-	answers.AddFailure(d.ID, len(d.Source.Points), quality, reason)
-	row := &answers.Frame.Rows[0]
-	d.complete(answers.Frame, row, d.due.slot, now)
-	s.recordReading(d, answers.Frame, row)
 }
 
 // expireRetired gives up the retired devices' last polls when their slots are over.
@@ -207,8 +193,8 @@ func (s *scheduler) expireRetired(now time.Time) {
 	s.retired = slices.DeleteFunc(s.retired, func(d *device) bool { return s.devices[d.ID] == nil })
 }
 
-func (s *scheduler) status() Status {
-	status := Status{Concurrency: s.links.concurrency.Limit()}
+func (s *scheduler) status(now time.Time) Status {
+	status := Status{Concurrency: s.links.concurrency.Limit(), SlowInputs: s.pace.slowInputs(now, s.devices)}
 	for _, d := range s.devices {
 		if d.isDemoted() && !d.isRetired() {
 			status.Demoted = append(status.Demoted, d.Source)

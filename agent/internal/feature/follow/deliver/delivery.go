@@ -59,6 +59,7 @@ type Delivery struct {
 	selects func(sdk.Record) bool
 	log     *slog.Logger
 	health  health
+	lag     *store.Lag
 
 	// sending guards the rest, since a replay uses the output between the batches of Run.
 	sending  sync.Mutex
@@ -80,6 +81,7 @@ func New(o Options) *Delivery {
 		selects:  o.Selects,
 		log:      o.Log,
 		health:   health{log: o.Log},
+		lag:      store.NewLag(o.Store, o.Cursor.Series...),
 		output:   o.Output,
 		cursor:   o.Cursor,
 		consumer: consumer.ForOutput(o.Store, o.Cursor),
@@ -113,6 +115,9 @@ func (d *Delivery) step(ctx context.Context) (consumer.Result, error) {
 	if ctx.Err() == nil {
 		d.health.recordStep(err)
 	}
+	if err != nil || !full {
+		d.lag.Reset()
+	}
 
 	result := consumer.Result{More: full, Wake: moreAlerts}
 	if scanned > 0 {
@@ -126,6 +131,7 @@ func (d *Delivery) sendNext(ctx context.Context) (scanned int, full bool, err er
 	d.sending.Lock()
 	defer d.sending.Unlock()
 
+	d.lag.Working(d.cursor.At)
 	isRetry := d.health.isFailing() || d.interrupted
 	defer func() { d.interrupted = ctx.Err() != nil }()
 	if isRetry || !d.output.IsOpen() {
@@ -224,6 +230,14 @@ func (d *Delivery) advance(b *batch, refused map[int]string) error {
 	}
 	d.ahead.forget(b)
 	return nil
+}
+
+// GrowingDelay returns for how long records have waited for an output that works but is falling behind, or 0.
+func (d *Delivery) GrowingDelay() time.Duration {
+	if d.health.isFailing() {
+		return 0
+	}
+	return d.lag.Growing()
 }
 
 // setLineage must be called with d.sending held.

@@ -59,7 +59,20 @@ function drawFrame(lost = false, refusal = "") {
     p && staleToken && h("p", {}, state("uncertain", t("Not signed in")), " ", t("The agent does not accept this browser's sign-in link. Open the one that “rollcall status” prints.")),
     p?.store.failure && h("p", {}, state("bad", t("The store cannot be written")), " ", p.store.failure),
     p?.clock_doubt && h("p", {}, state("uncertain", t("The clock is suspect")), " ", p.clock_doubt),
+    p?.slow_stages?.map(slowNotice),
     !lost && p?.fleet && fleetNotices(p.fleet));
+}
+
+/** @param {NonNullable<Pipeline["slow_stages"]>[number]} slow */
+function slowNotice({ stage, name = "", reason }) {
+  const title = {
+    input: t("The input {0} cannot keep up", name),
+    processor: t("The processor {0} cannot keep up", name),
+    store: t("The store cannot keep up"),
+    output: t("The output {0} cannot keep up", name),
+    summaries: t("The summaries cannot keep up"),
+  }[stage];
+  return h("p", {}, state("uncertain", title), " ", reason);
 }
 
 /** @param {string | null} token */

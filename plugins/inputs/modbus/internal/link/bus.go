@@ -275,7 +275,7 @@ func (b *bus) roundTrip(ctx context.Context, o *Options, frame []byte) ([]byte, 
 	}()
 
 	traceSent(o.Trace, frame)
-	if n, err := b.write(ctx, frame); err != nil {
+	if n, err := writeRequest(ctx, conn, frame, b.lastEnded); err != nil {
 		if n > 0 {
 			b.disconnect() // the device would read the next request as the rest of this partial frame
 		}
@@ -303,11 +303,4 @@ func (b *bus) handleTimeout(unit byte) error {
 		}
 	}
 	return outcome.reason
-}
-
-func (b *bus) write(ctx context.Context, frame []byte) (int, error) {
-	if w, ok := b.conn.(interface{ writeAndWait([]byte) (int, error) }); ok && os.Getenv("TMP") == "" {
-		return w.writeAndWait(frame)
-	}
-	return b.conn.Write(frame)
 }

@@ -93,3 +93,22 @@ func (r *contextReader) Read(b []byte) (int, error) {
 		}
 	}
 }
+
+// waitingWriter is a connection that can wait for an answer without trying to read it first.
+type waitingWriter interface {
+	writeAndWait(b []byte) (int, error)
+}
+
+// maxIdleForWait is how long a connection may have been idle for writeRequest to assume that it is still open.
+const maxIdleForWait = 5 * time.Second
+
+// writeRequest writes a frame. Where it can, it also waits until something new arrives, or until the connection's
+// deadline. What had arrived before, such as the end of the connection, is then found that much later. So it waits
+// only if that is unlikely, and leaves enough time.
+func writeRequest(ctx context.Context, conn connection, frame []byte, lastUsed time.Time) (int, error) {
+	w, ok := conn.(waitingWriter)
+	if ok && time.Since(lastUsed) < maxIdleForWait && timeLeft(ctx) > 2*cancelCheckInterval {
+		return w.writeAndWait(frame)
+	}
+	return conn.Write(frame)
+}

@@ -1,0 +1,160 @@
+package engine_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/engine"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// slowStage is a processor or a disk that takes a time which a test can change.
+type slowStage struct {
+	delay atomic.Int64
+	// givesUp makes the processor fail at its deadline, as the host does for a plugin.
+	givesUp bool
+}
+
+func (s *slowStage) wait() { time.Sleep(time.Duration(s.delay.Load())) }
+
+func (s *slowStage) Check(ctx context.Context, _ host.CheckRequest) ([]host.Verdict, error) {
+	if s.givesUp && s.delay.Load() > 0 {
+		<-ctx.Done()
+		return nil, host.ErrCheckLate
+	}
+	s.wait()
+	return nil, nil
+}
+
+func (*slowStage) Forget(func(*sdk.Source) bool) {}
+
+// expectSlow asks for the status a few times, and wants these stages each time. It returns the last reason.
+func (s *testAgent) expectSlow(t *testing.T, want ...string) (reason string) {
+	t.Helper()
+	for range 5 {
+		time.Sleep(1100 * time.Millisecond)
+		status, err := service.Status.Call(t.Context(), s.Service, struct{}{}, nil)
+		must(t, err)
+		var got []string
+		for _, slow := range status.SlowStages {
+			got = append(got, strings.TrimSpace(slow.Stage+" "+slow.Name))
+			reason = slow.Reason
+		}
+		if !slices.Equal(got, want) || len(want) > 0 && status.Fine() {
+			t.Errorf("the slow stages are %+v, want %q", status.SlowStages, want)
+		}
+	}
+	return reason
+}
+
+// expectEverySlot fails unless each slot from the first to the last has exactly one record.
+// It returns how many are in outages.
+func (w *world) expectEverySlot() (unpolled int) {
+	interval := w.sources[0].Interval
+	var slots []time.Time
+	for _, record := range w.records() {
+		switch r := record.(type) {
+		case *sdk.Reading:
+			slots = append(slots, r.Slot)
+		case *sdk.Outage:
+			for slot := r.From; slot.Before(r.To); slot = slot.Add(interval) {
+				slots = append(slots, slot)
+				unpolled++
+			}
+		}
+	}
+	slices.SortFunc(slots, time.Time.Compare)
+	for i := 1; i < len(slots); i++ {
+		if slots[i].Sub(slots[i-1]) != interval {
+			w.t.Errorf("the slot after %v is %v", slots[i-1], slots[i])
+		}
+	}
+	return unpolled
+}
+
+func TestStatusNamesTheStageThatHoldsUpTheQueueUntilItRecovers(t *testing.T) {
+	for _, name := range []string{"processor check", "store"} {
+		synctest.Test(t, func(t *testing.T) {
+			stages := map[string]*slowStage{"processor check": {}, "store": {}}
+			w := newWorld(t, t.TempDir(), 2*time.Second, 0)
+			w.check = stages["processor check"]
+			w.collect(func(s *testAgent) {
+				synctest.Wait()
+				engine.DelayStore(s.agent, stages["store"].wait)
+				s.expectSlow(t)
+
+				stages[name].delay.Store(int64(40 * time.Second))
+				time.Sleep(5 * time.Second)
+				s.expectSlow(t, name)
+				engine.FillQueue(s.agent)
+				if reason := s.expectSlow(t, name); !strings.Contains(reason, "polling is held up") {
+					t.Errorf("with a full queue the reason is %q", reason)
+				}
+
+				stages[name].delay.Store(0)
+				time.Sleep(30 * time.Second)
+				s.expectSlow(t)
+			})
+			if w.expectEverySlot() == 0 {
+				t.Error("polling went on with a full queue")
+			}
+		})
+	}
+}
+
+func TestAStallOfTheDiskThatTheQueueCanHoldCostsNoSlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := &slowStage{}
+		w := newWorld(t, t.TempDir(), 2*time.Second, 0)
+		w.collect(func(s *testAgent) {
+			synctest.Wait()
+			engine.DelayStore(s.agent, disk.wait)
+			disk.delay.Store(int64(2 * time.Minute))
+			time.Sleep(time.Minute)
+			disk.delay.Store(0)
+			time.Sleep(70 * time.Second)
+		})
+		if unpolled := w.expectEverySlot(); unpolled > 0 {
+			t.Errorf("%d slots were not polled", unpolled)
+		}
+	})
+}
+
+func TestStatusNamesAProcessorThatDoesNotAnswerInTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		processor := &slowStage{givesUp: true}
+		processor.delay.Store(1)
+		w := newWorld(t, t.TempDir(), 2*time.Second, 0)
+		w.check = processor
+		w.collect(func(s *testAgent) {
+			time.Sleep(4 * time.Second)
+			s.expectSlow(t, "processor check")
+			processor.delay.Store(0)
+			time.Sleep(12 * time.Second)
+			s.expectSlow(t)
+		})
+		w.expectEverySlot()
+	})
+}
+
+func TestSummariesAreNamedOnlyWhileTheyFallBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, t.TempDir(), 5*time.Minute, 0)
+		w.collect(func(s *testAgent) {
+			time.Sleep(time.Hour)
+			s.expectSlow(t)
+			engine.StopSummaries(s.agent)
+			time.Sleep(time.Hour)
+			s.expectSlow(t, "summaries")
+			must(t, s.agent.Summaries.Update())
+			s.expectSlow(t)
+		})
+	})
+}
