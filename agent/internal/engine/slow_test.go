@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/engine"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -34,6 +35,14 @@ func (s *slowStage) Check(ctx context.Context, _ host.CheckRequest) ([]host.Verd
 }
 
 func (*slowStage) Forget(func(*sdk.Source) bool) {}
+
+// collectWithStatus is collect for an agent that is asked for its status, which lists the host's plugins.
+func (w *world) collectWithStatus(body func(*testAgent)) {
+	e := w.engine()
+	e.Loader.Host = host.New(config.Plugins{}, quiet)
+	defer e.Loader.Host.Close()
+	w.collectWith(e, body)
+}
 
 // expectSlow asks for the status a few times, and wants these stages each time. It returns the last reason.
 func (s *testAgent) expectSlow(t *testing.T, want ...string) (reason string) {
@@ -85,7 +94,7 @@ func TestStatusNamesTheStageThatHoldsUpTheQueueUntilItRecovers(t *testing.T) {
 			stages := map[string]*slowStage{"processor check": {}, "store": {}}
 			w := newWorld(t, t.TempDir(), 2*time.Second, 0)
 			w.check = stages["processor check"]
-			w.collect(func(s *testAgent) {
+			w.collectWithStatus(func(s *testAgent) {
 				synctest.Wait()
 				engine.DelayStore(s.agent, stages["store"].wait)
 				s.expectSlow(t)
@@ -113,7 +122,7 @@ func TestAStallOfTheDiskThatTheQueueCanHoldCostsNoSlot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk := &slowStage{}
 		w := newWorld(t, t.TempDir(), 2*time.Second, 0)
-		w.collect(func(s *testAgent) {
+		w.collectWithStatus(func(s *testAgent) {
 			synctest.Wait()
 			engine.DelayStore(s.agent, disk.wait)
 			disk.delay.Store(int64(2 * time.Minute))
@@ -133,7 +142,7 @@ func TestStatusNamesAProcessorThatDoesNotAnswerInTime(t *testing.T) {
 		processor.delay.Store(1)
 		w := newWorld(t, t.TempDir(), 2*time.Second, 0)
 		w.check = processor
-		w.collect(func(s *testAgent) {
+		w.collectWithStatus(func(s *testAgent) {
 			time.Sleep(4 * time.Second)
 			s.expectSlow(t, "processor check")
 			processor.delay.Store(0)
@@ -147,7 +156,7 @@ func TestStatusNamesAProcessorThatDoesNotAnswerInTime(t *testing.T) {
 func TestSummariesAreNamedOnlyWhileTheyFallBehind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, t.TempDir(), 5*time.Minute, 0)
-		w.collect(func(s *testAgent) {
+		w.collectWithStatus(func(s *testAgent) {
 			time.Sleep(time.Hour)
 			s.expectSlow(t)
 			engine.StopSummaries(s.agent)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
+	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/link"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -19,7 +20,7 @@ const longTimeout = time.Minute
 
 func addressField(address string) string { return fmt.Sprintf(`"address":%q`, address) }
 
-func newRealPlugin() *plugin { return newPlugin(new(net.Dialer).DialContext) }
+func newRealPlugin() *plugin { return newPlugin(link.Dial) }
 
 func TestRealServers(t *testing.T) {
 	for name, start := range map[string]func(testing.TB) string{

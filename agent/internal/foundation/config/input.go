@@ -32,6 +32,8 @@ type inputBuilder struct {
 	tags   map[string]string
 	meter  meterValues
 	member string
+	// tagSets has each set of tags that a device has, by its text.
+	tagSets map[string]map[string]string
 
 	layout listLayout
 	// listHeaders has the header of each list that has been read, as it was typed.
@@ -177,11 +179,23 @@ func (b *inputBuilder) addDevice(c checker, decimal ratio.Decimal, mistakesBefor
 	if !b.deviceNames.claim(c, name, naming.Check(name)) {
 		b.input.incomplete = true
 	}
-	d.Tags = mergeTags(c, b.tags, values)
+	d.Tags = b.shareTags(mergeTags(c, b.tags, values))
 	d.Member = readPin(c, values, b.member)
 	b.addTagSettings(c, d.Tags)
 	b.doc.add(d.reconcileMultiplier())
 	b.input.Devices = append(b.input.Devices, d)
+}
+
+// shareTags returns one map for all devices with the same tags, since even a small map takes 300 bytes.
+func (b *inputBuilder) shareTags(tags map[string]string) map[string]string {
+	if b.tagSets == nil {
+		b.tagSets = map[string]map[string]string{}
+	}
+	key := fmt.Sprintf("%q", tags) // This prints a map in the order of its keys.
+	if b.tagSets[key] == nil {
+		b.tagSets[key] = tags
+	}
+	return b.tagSets[key]
 }
 
 // mayChangePoints reports whether a device's table has a key that can give it other points than its neighbors.

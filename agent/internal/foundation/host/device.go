@@ -50,7 +50,7 @@ func (p *process) configureDevices(request *wire.InputConfig) ([]Device, error) 
 
 	layouts := make([]layout, len(response.Layouts))
 	for i, packed := range response.Layouts {
-		layouts[i] = unpackLayout(packed)
+		layouts[i] = p.layouts.unpack(packed)
 	}
 
 	devices := make([]Device, len(response.Devices))

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/internal/wireconv"
@@ -18,6 +21,23 @@ type layout struct {
 	mistakes map[int][]*wire.Mistake // by point
 	// err says why the layout cannot be used. It is ignored for a device that has mistakes in its settings.
 	err error
+}
+
+// layoutCache lets like devices share a layout although a long list is configured in many calls.
+type layoutCache struct {
+	mu         sync.Mutex
+	lastPacked *wire.Layout
+	last       layout
+}
+
+func (c *layoutCache) unpack(packed *wire.Layout) layout {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lastPacked == nil || !proto.Equal(packed, c.lastPacked) {
+		c.lastPacked = packed
+		c.last = unpackLayout(packed)
+	}
+	return c.last
 }
 
 func unpackLayout(packed *wire.Layout) layout {

@@ -37,7 +37,8 @@ type process struct {
 	ctx  context.Context
 	kill context.CancelCauseFunc
 	// reaped is closed when the process has ended and been waited for, and so holds no socket.
-	reaped chan struct{}
+	reaped  chan struct{}
+	layouts layoutCache
 }
 
 // startProcess starts a plugin, which lives until it is killed or the host is closed.

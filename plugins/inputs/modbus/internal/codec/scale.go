@@ -15,6 +15,7 @@ type Scale struct {
 	factor, offset decimal
 	// Two-point scaling uses these instead, since a slope such as 100/27648 has no finite decimal form.
 	slope, intercept *big.Rat
+	line             wholeLine
 }
 
 // NewScale returns a Scale for a finite factor and offset, or nil if they are 1 and 0.
@@ -35,7 +36,44 @@ func NewLine(rawLow, rawHigh, low, high float64) *Scale {
 	slope := new(big.Rat).Sub(rat(high), rat(low))
 	slope.Quo(slope, new(big.Rat).Sub(rat(rawHigh), rat(rawLow)))
 	intercept := new(big.Rat).Sub(rat(low), new(big.Rat).Mul(slope, rat(rawLow)))
-	return &Scale{slope: slope, intercept: intercept}
+	return &Scale{slope: slope, intercept: intercept, line: newWholeLine(slope, intercept)}
+}
+
+// wholeLine is (n × factor + offset) / divisor, in whole numbers. Its divisor is 0 if they are too large for a float64.
+type wholeLine struct {
+	factor, offset, divisor float64
+}
+
+func newWholeLine(slope, intercept *big.Rat) wholeLine {
+	product := func(a, b *big.Int) float64 {
+		f, _ := new(big.Int).Mul(a, b).Float64()
+		return f
+	}
+	line := wholeLine{
+		factor:  product(slope.Num(), intercept.Denom()),
+		offset:  product(intercept.Num(), slope.Denom()),
+		divisor: product(slope.Denom(), intercept.Denom()),
+	}
+	if max(math.Abs(line.factor), math.Abs(line.offset), line.divisor) >= maxWhole {
+		return wholeLine{}
+	}
+	return line
+}
+
+// applyLine rounds once. It needs big numbers only where a float64 cannot hold the dividend exactly.
+func (s *Scale) applyLine(d decimal) float64 {
+	product := d.signed() * s.line.factor
+	if d.exponent == 0 && s.line.divisor != 0 && math.Abs(product)+math.Abs(s.line.offset) < maxWhole {
+		if dividend := product + s.line.offset; dividend != 0 {
+			return dividend / s.line.divisor
+		}
+		return 0 // and never -0
+	}
+	r := d.exact().Rat()
+	r.Mul(r, s.slope)
+	r.Add(r, s.intercept)
+	f, _ := r.Float64()
+	return f
 }
 
 // A float64 holds every whole number below maxWhole, and every power of ten up
@@ -48,11 +86,7 @@ const (
 
 func (s *Scale) apply(d decimal) float64 {
 	if s.slope != nil {
-		r := d.exact().Rat()
-		r.Mul(r, s.slope)
-		r.Add(r, s.intercept)
-		f, _ := r.Float64()
-		return f
+		return s.applyLine(d)
 	}
 
 	// The product and the offset are brought to one exponent, so that they add as whole numbers.
