@@ -19,15 +19,14 @@ import (
 // slowStage is a processor or a disk that takes a time which a test can change.
 type slowStage struct {
 	delay atomic.Int64
-	// givesUp makes the processor fail at its deadline, as the host does for a plugin.
+	// givesUp makes the processor fail at once, as the host does while a plugin is busy with an earlier check.
 	givesUp bool
 }
 
 func (s *slowStage) wait() { time.Sleep(time.Duration(s.delay.Load())) }
 
-func (s *slowStage) Check(ctx context.Context, _ host.CheckRequest) ([]host.Verdict, error) {
+func (s *slowStage) Check(_ context.Context, _ host.CheckRequest) ([]host.Verdict, error) {
 	if s.givesUp && s.delay.Load() > 0 {
-		<-ctx.Done()
 		return nil, host.ErrCheckLate
 	}
 	s.wait()
