@@ -15,7 +15,7 @@ type Scale struct {
 	factor, offset decimal
 	// Two-point scaling uses these instead, since a slope such as 100/27648 has no finite decimal form.
 	slope, intercept *big.Rat
-	line             wholeLine
+	whole            wholeLine
 }
 
 // NewScale returns a Scale for a finite factor and offset, or nil if they are 1 and 0.
@@ -36,7 +36,7 @@ func NewLine(rawLow, rawHigh, low, high float64) *Scale {
 	slope := new(big.Rat).Sub(rat(high), rat(low))
 	slope.Quo(slope, new(big.Rat).Sub(rat(rawHigh), rat(rawLow)))
 	intercept := new(big.Rat).Sub(rat(low), new(big.Rat).Mul(slope, rat(rawLow)))
-	return &Scale{slope: slope, intercept: intercept, line: newWholeLine(slope, intercept)}
+	return &Scale{slope: slope, intercept: intercept, whole: newWholeLine(slope, intercept)}
 }
 
 // wholeLine is (n × factor + offset) / divisor, in whole numbers. Its divisor is 0 if they are too large for a float64.
@@ -62,10 +62,10 @@ func newWholeLine(slope, intercept *big.Rat) wholeLine {
 
 // applyLine rounds once. It needs big numbers only where a float64 cannot hold the dividend exactly.
 func (s *Scale) applyLine(d decimal) float64 {
-	product := d.signed() * s.line.factor
-	if d.exponent == 0 && s.line.divisor != 0 && math.Abs(product)+math.Abs(s.line.offset) < maxWhole {
-		if dividend := product + s.line.offset; dividend != 0 {
-			return dividend / s.line.divisor
+	product := d.signed() * s.whole.factor
+	if d.exponent == 0 && s.whole.divisor != 0 && math.Abs(product)+math.Abs(s.whole.offset) < maxWhole {
+		if dividend := product + s.whole.offset; dividend != 0 {
+			return dividend / s.whole.divisor
 		}
 		return 0 // and never -0
 	}
