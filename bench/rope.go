@@ -45,6 +45,9 @@ const (
 	ropeParts  = 8
 	outagePart = 3
 
+	// Above this rate, sending each frame by itself would take a good part of the CPU that is being measured.
+	maxUngroupedRate = 1_000_000
+
 	maxViewTime = 200 * time.Millisecond
 )
 
@@ -125,6 +128,7 @@ func (b *ropeBench) run() (bool, error) {
 		Samples:   b.plan.Samples(),
 		Rate:      b.rate,
 		OnCommand: true,
+		Grouped:   b.rate > maxUngroupedRate,
 	})
 	if err != nil {
 		return false, err

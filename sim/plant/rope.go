@@ -19,8 +19,11 @@ const (
 	defaultFrameSamples = 360
 
 	maxFrameSamples = 16_000 // what a datagram holds
-	// maxBurst bounds how many frames the simulator sends at once after it has fallen behind. A real sensor never falls
-	// behind, and a burst would overflow the receiver's socket.
+	// A simulator that has fallen behind sends the frames of at most burstTime at once, and then pauses for a
+	// millisecond. A real sensor never falls behind, and a longer burst would overflow the receiver's socket.
+	burstTime = 4 * time.Millisecond
+	// minBurst and maxBurst bound that number of frames, unless they are [RopeConfig.Grouped].
+	minBurst = 4
 	maxBurst = 32
 )
 
@@ -50,6 +53,18 @@ type RopeConfig struct {
 	// frame, as a signed count of [EncoderMM] in bytes 9 to 12. The count falls on a
 	// run backwards. The samples then start at byte 13.
 	Encoder bool
+	// Grouped hands the kernel many frames in one call, where it can divide them again. They still arrive as
+	// datagrams of their own. It is for rates at which the simulator would otherwise take the receiver's CPU.
+	Grouped bool
+}
+
+// burst returns the most frames that are sent at once.
+func (c RopeConfig) burst() int {
+	frames := max(minBurst, int(burstTime.Seconds()*float64(c.Rate))/c.FrameSamples)
+	if c.Grouped {
+		return frames
+	}
+	return min(frames, maxBurst)
 }
 
 // Validate reports what is wrong with c, without opening a port.

@@ -39,24 +39,33 @@ func commandFrame(function byte) []byte { return withCRC([]byte{sensorAddress, f
 
 const crcPolynomial = 0xA001
 
-// crcTable is that of CRC-16/MODBUS. The inputs use a library for it, and the
-// simulator does not, so that the two cannot agree on a mistake.
-var crcTable = func() (table [256]uint16) {
-	for i := range table {
+// crcTables are those of CRC-16/MODBUS. Table n is for a byte that n others follow, so that a step takes several bytes.
+// The inputs use a library for it, and the simulator does not, so that the two cannot agree on a mistake.
+var crcTables = func() (tables [8][256]uint16) {
+	for i := range 256 {
 		crc := uint16(i)
-		for range 8 {
-			crc = crc>>1 ^ crcPolynomial*(crc&1)
+		for n := range tables {
+			for range 8 {
+				crc = crc>>1 ^ crcPolynomial*(crc&1)
+			}
+			tables[n][i] = crc
 		}
-		table[i] = crc
 	}
-	return table
+	return tables
 }()
 
 // withCRC appends the CRC of b to it.
 func withCRC(b []byte) []byte {
+	t := &crcTables
 	crc := uint16(0xFFFF)
-	for _, c := range b {
-		crc = crc>>8 ^ crcTable[byte(crc)^c]
+	rest := b
+	for ; len(rest) >= len(t); rest = rest[len(t):] {
+		word := binary.LittleEndian.Uint64(rest) ^ uint64(crc)
+		crc = t[0][byte(word>>56)] ^ t[1][byte(word>>48)] ^ t[2][byte(word>>40)] ^ t[3][byte(word>>32)] ^
+			t[4][byte(word>>24)] ^ t[5][byte(word>>16)] ^ t[6][byte(word>>8)] ^ t[7][byte(word)]
+	}
+	for _, c := range rest {
+		crc = crc>>8 ^ t[0][byte(crc)^c]
 	}
 	return binary.LittleEndian.AppendUint16(b, crc)
 }

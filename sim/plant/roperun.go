@@ -79,6 +79,7 @@ type ropeRun struct {
 	next   int64 // the next sample to send
 	end    int64 // the number of samples in this run
 
+	group      frameGroup
 	values     []int16
 	frame      []byte
 	heldFrame  []byte // a frame that is held back
@@ -89,6 +90,7 @@ func newRopeRun(s *RopeSensor, run int) *ropeRun {
 	faults := s.faultsOf(run)
 	return &ropeRun{
 		sensor: s,
+		group:  frameGroup{sensor: s},
 		rope:   s.Rope(run),
 		faults: faults,
 		rng:    rand.New(rand.NewPCG(faults.Seed, uint64(run))),
@@ -100,7 +102,8 @@ func newRopeRun(s *RopeSensor, run int) *ropeRun {
 
 // catchUp sends the frames that are due, and returns how long to wait for more.
 func (r *ropeRun) catchUp() time.Duration {
-	for range maxBurst {
+	defer r.group.flush()
+	for range r.sensor.config.burst() {
 		if r.next >= r.end || r.dead() {
 			break
 		}
@@ -273,6 +276,10 @@ func (r *ropeRun) transmit(f RopeFaults, samples int64) {
 }
 
 func (r *ropeRun) send(datagram []byte) {
+	if r.sensor.config.Grouped {
+		r.group.add(datagram)
+		return
+	}
 	r.sensor.send(datagram, r.sensor.to)
 }
 

@@ -84,6 +84,7 @@ func (s *ropeScheduler) sendDueFrames() bool {
 
 func (s *ropeScheduler) endRun() {
 	s.run.sendHeldFrame()
+	s.run.group.flush()
 	s.run = nil
 	s.ended++
 	s.sensor.count(func(c *RopeCounts) { c.Runs++ })

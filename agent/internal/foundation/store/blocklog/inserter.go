@@ -23,6 +23,7 @@ type inserter struct {
 	insertBlock *sql.Stmt
 	insertPeaks *sql.Stmt
 	described   map[*sdk.Run]bool
+	packer      packer
 	// bytes is the approximate size of the rows that have been added.
 	bytes int64
 }
@@ -56,7 +57,7 @@ func (in *inserter) add(sequence int64, b *sdk.Block) error {
 		first:    b.First,
 		time:     b.Time.UnixNano(),
 		status:   int64(b.Status),
-		data:     packSamples(b),
+		data:     in.packer.pack(b),
 	}
 	if err := in.insert(row, peaksOf(b)); err != nil {
 		return err

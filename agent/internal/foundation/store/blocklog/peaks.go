@@ -94,8 +94,9 @@ func readIndex(s *seglog.Segment, want catalog.Entry) ([]peaks, error) {
 // Reduce returns the lowest and highest values in each bin of width samples. The samples begin skip samples into the
 // first bin.
 func Reduce(shape sdk.Shape, samples []byte, skip, width int64) []byte {
-	var out []byte
 	sampleSize := shape.SampleSize()
+	mostBins := len(samples)/sampleSize/int(width) + 2
+	out := make([]byte, 0, mostBins*samplesPerBin*sampleSize)
 	for len(samples) > 0 {
 		bin := samples[:min(len(samples), int(width-skip)*sampleSize)]
 		samples = samples[len(bin):]

@@ -15,15 +15,22 @@ const wordBytes = 2
 // compressor is not shared with the readings, so that they never wait for it.
 var compressor = sync.OnceValue(codec.NewCompressor)
 
-// packSamples compresses each byte plane (see toPlanes) separately, since each has its own statistics. zstd
+// packer compresses blocks. It keeps its buffers from one to the next.
+type packer struct {
+	planes, packed []byte
+}
+
+// pack compresses each byte plane (see toPlanes) separately, since each has its own statistics. zstd
 // decompresses the concatenated frames as one stream.
-func packSamples(b *sdk.Block) []byte {
-	var packed []byte
-	planes := toPlanes(b.Data, b.Run.SampleSize())
-	for plane := range slices.Chunk(planes, b.Count()) {
-		packed = compressor().EncodeAll(plane, packed)
+func (p *packer) pack(b *sdk.Block) []byte {
+	p.planes = slices.Grow(p.planes[:0], len(b.Data))[:len(b.Data)]
+	toPlanes(p.planes, b.Data, b.Run.SampleSize())
+
+	p.packed = p.packed[:0]
+	for plane := range slices.Chunk(p.planes, b.Count()) {
+		p.packed = compressor().EncodeAll(plane, p.packed)
 	}
-	return packed
+	return slices.Clone(p.packed)
 }
 
 func unpackSamples(packed []byte, sampleSize int) ([]byte, error) {
@@ -36,8 +43,7 @@ func unpackSamples(packed []byte, sampleSize int) ([]byte, error) {
 
 // toPlanes writes each channel as zig-zag differences, with all their low bytes
 // before all their high bytes. zstd alone saves nothing on a noisy signal.
-func toPlanes(samples []byte, sampleSize int) []byte {
-	planes := make([]byte, len(samples))
+func toPlanes(planes, samples []byte, sampleSize int) {
 	count := len(samples) / sampleSize
 	for channel := 0; channel < sampleSize; channel += wordBytes {
 		low := planes[channel*count:][:count]
@@ -54,7 +60,6 @@ func toPlanes(samples []byte, sampleSize int) []byte {
 			offset += sampleSize
 		}
 	}
-	return planes
 }
 
 func fromPlanes(planes []byte, sampleSize int) []byte {

@@ -1,7 +1,10 @@
 // Package frame says what the bytes of a rope sensor's datagram mean. Start with [Layout.Parse].
 package frame
 
-import "errors"
+import (
+	"encoding/binary"
+	"errors"
+)
 
 // Field is an unsigned number in a frame. With no Size it is absent, and reads as 0.
 type Field struct {
@@ -95,9 +98,7 @@ func (l *Layout) Parse(datagram []byte) (Frame, error) {
 
 	samples := body[l.SamplesAt:][:size]
 	if !l.LittleSamples {
-		for i := 1; i < len(samples); i += 2 {
-			samples[i-1], samples[i] = samples[i], samples[i-1]
-		}
+		swapBytes(samples)
 	}
 
 	return Frame{
@@ -108,6 +109,18 @@ func (l *Layout) Parse(datagram []byte) (Frame, error) {
 		Count:    count,
 		Samples:  samples,
 	}, nil
+}
+
+// swapBytes exchanges the two bytes of each word, four words at a time.
+func swapBytes(words []byte) {
+	const evenBytes = 0x00FF00FF00FF00FF
+	for ; len(words) >= 8; words = words[8:] {
+		four := binary.LittleEndian.Uint64(words)
+		binary.LittleEndian.PutUint64(words, four&evenBytes<<8|four>>8&evenBytes)
+	}
+	for ; len(words) >= 2; words = words[2:] {
+		words[0], words[1] = words[1], words[0]
+	}
 }
 
 // Command returns the datagram of an address, a function and their checksum.
