@@ -169,7 +169,7 @@ func (w *meterWorld) expectGoodSlots(hours int) {
 	query.From = w.at(0).Format(time.RFC3339)
 	query.To = w.at(hours).Format(time.RFC3339)
 	w.runOffline(func(s *testAgent) {
-		found, err := w.site(s).Gaps(w.t.Context(), query)
+		found, err := w.site(s).Gaps(w.t.Context(), view.GapQuery{Query: query})
 		must(w.t, err)
 		if site := found.Sites[0]; site.Good != int64(hours) || site.Expected != int64(hours) {
 			w.t.Errorf("%d of %d slots are Good, want %d", site.Good, site.Expected, hours)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
@@ -42,12 +43,16 @@ func (o *gapsOptions) run(ctx context.Context) error {
 		return api.WrongCallf("--by must be site, input, device or point, not %q", o.by)
 	}
 
+	spooled := newGapSpool()
+	defer spooled.close()
+	query := view.GapQuery{Query: o.query, Listing: gaps.Listing{Sink: spooled}}
+
 	// If the store is damaged, what is still readable is printed along with the error.
-	found, settings, err := ask(ctx, o.app, service.Gaps, o.query)
+	found, settings, err := ask(ctx, o.app, service.Gaps, query)
 	if err != nil && len(found.Devices) == 0 {
 		return err
 	}
-	printErr := o.print(found, settings.Timezone)
+	printErr := o.print(found, spooled, settings.Timezone)
 	if err != nil || printErr != nil {
 		return errors.Join(err, printErr)
 	}
@@ -64,14 +69,14 @@ func (o *gapsOptions) run(ctx context.Context) error {
 	return nil
 }
 
-func (o *gapsOptions) print(found view.Gaps, zone *time.Location) error {
+func (o *gapsOptions) print(found view.Gaps, spooled *gapSpool, zone *time.Location) error {
 	if o.json {
-		return printJSON(o.stdout, found.Report)
+		return printGapsJSON(o.stdout, found.Report, spooled)
 	}
 	if len(found.Devices) == 0 {
 		return nil
 	}
-	err := printGaps(o.stdout, found.Report, o.by, zone)
+	err := printGaps(o.stdout, found.Report, spooled, o.by, zone)
 	printUncounted(o.stderr, found)
 	return err
 }

@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"bufio"
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -15,24 +18,65 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
 
-func printGaps(w io.Writer, found gaps.Report, by string, zone *time.Location) error {
+func printGaps(w io.Writer, found gaps.Report, spooled *gapSpool, by string, zone *time.Location) error {
 	if err := printCompleteness(w, found, by); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(found.Devices, func(d gaps.Device) bool { return len(d.Gaps) > 0 }) {
+	if found.TotalGaps == 0 {
 		return nil
+	}
+	lines, err := spooled.lines()
+	if err != nil {
+		return err
 	}
 
 	fmt.Fprintln(w)
 	t := text.NewTable(w, "DEVICE", "FROM", "UP TO", "SLOTS", "QUALITY", "OUTLOOK", "REASON")
+	decoder := json.NewDecoder(lines)
 	for _, device := range found.Devices {
 		name := inputLabel(found, device.Site, device.Input) + " " + device.Device
-		for _, gap := range device.Gaps {
+		for range device.TotalGaps {
+			var gap gaps.Gap
+			if err := decoder.Decode(&gap); err != nil {
+				return err
+			}
 			t.Row(name, text.Time(gap.From, zone), text.Time(gap.To, zone),
 				countOrUnknown(gap.Slots, gap.Unknown), gap.Quality, gap.Outlook, gapReason(gap))
 		}
 	}
 	return t.Flush()
+}
+
+// printGapsJSON prints the report, with the spooled gaps put into each device's empty list.
+func printGapsJSON(w io.Writer, found gaps.Report, spooled *gapSpool) error {
+	// No text can hold this, since JSON escapes the quotes in a text.
+	const listStart = `"gaps":[`
+	var report bytes.Buffer
+	if err := printJSON(&report, found); err != nil {
+		return err
+	}
+	lines, err := spooled.lines()
+	if err != nil {
+		return err
+	}
+
+	out := bufio.NewWriter(w) // It keeps its first error for Flush.
+	pieces := bytes.SplitAfter(report.Bytes(), []byte(listStart))
+	_, _ = out.Write(pieces[0])
+	for i, device := range found.Devices {
+		for n := range device.TotalGaps {
+			line, err := lines.ReadBytes('\n')
+			if err != nil {
+				return err
+			}
+			if n > 0 {
+				_ = out.WriteByte(',')
+			}
+			_, _ = out.Write(bytes.TrimSpace(line))
+		}
+		_, _ = out.Write(pieces[i+1])
+	}
+	return out.Flush()
 }
 
 func printCompleteness(w io.Writer, found gaps.Report, by string) error {

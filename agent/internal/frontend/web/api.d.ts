@@ -3,7 +3,7 @@
 type Quality = string;
 type Values = (number | null)[];
 
-interface Count { expected: number; good: number }
+interface Count { expected: number; good: number; unknown?: number }
 
 interface DeviceStatus { input: string; device: string; quality?: Quality; reason?: string; since?: string; demoted: boolean; member?: string }
 
@@ -13,7 +13,7 @@ interface Lacking { unreachable?: { member: string; reason: string; former_store
 interface RollRow extends DeviceStatus, Count {
   site: string;
   tags?: Record<string, string>;
-  spans: { first: number; count: number; quality: Quality }[];
+  spans: { first: number; count: number; quality: Quality; unknown?: boolean }[];
 }
 
 interface RollCall extends Count, Lacking {
@@ -27,7 +27,7 @@ interface RollCall extends Count, Lacking {
   devices: RollRow[];
 }
 
-interface Gap { from: string; to: string; quality: Quality; slots: number; points?: string[]; reason: string; outlook: string }
+interface Gap { from: string; to: string; quality: Quality; slots: number; points?: string[]; reason: string; outlook: string; counted?: boolean; unknown?: boolean }
 
 interface Gaps extends Lacking { devices: (Count & { site: string; uncounted: number; gaps: Gap[] })[] }
 
@@ -49,6 +49,7 @@ interface Device extends DeviceStatus, Lacking {
   from: string;
   to: string;
   last_success?: string;
+  last_success_unknown?: boolean;
   polls: { from: string; count: number; failed: number; median_ms: number | null; p99_ms: number | null };
   latest_slot?: string;
   whole_from?: string;

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -20,6 +21,7 @@ var (
 	offsetParam      = intParam{name: "offset", max: math.MaxInt32}
 	columnsParam     = intParam{name: "columns", fallback: 120, min: view.MinColumns, max: view.MaxColumns}
 	deviceLimitParam = intParam{name: "limit", fallback: 50, max: view.MaxDevices}
+	gapLimitParam    = intParam{name: "limit", fallback: gaps.MaxListed, max: gaps.MaxListed}
 	alertLimitParam  = intParam{name: "limit", fallback: 100, max: 1000}
 	letterLimitParam = intParam{name: "limit", fallback: 20, max: 1000}
 	runLimitParam    = intParam{name: "limit", fallback: 10, max: 100}
@@ -29,6 +31,16 @@ var (
 )
 
 func noParams(*params) struct{} { return struct{}{} }
+
+func parseGaps(p *params) view.GapQuery {
+	query := view.GapQuery{Query: p.query()}
+	page := gaps.Page{Offset: p.integer(offsetParam), Limit: p.integer(gapLimitParam)}
+	// A caller that has not asked for a page must not take one for the whole list.
+	if p.values.Get(offsetParam.name) != "" || p.values.Get(gapLimitParam.name) != "" {
+		query.Page = &page
+	}
+	return query
+}
 
 func parseRollCall(p *params) view.RollQuery {
 	return view.RollQuery{

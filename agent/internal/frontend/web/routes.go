@@ -33,7 +33,7 @@ func newHandler(agent Agent) http.Handler {
 
 func (r *router) addQuestions(limiter *semaphore.Weighted) {
 	get(r, "/api/v1/status", service.Status, limiter, noParams)
-	get(r, "/api/v1/gaps", service.Gaps, limiter, (*params).query)
+	get(r, "/api/v1/gaps", service.Gaps, limiter, parseGaps)
 	get(r, "/api/v1/roll-call", service.RollCall, limiter, parseRollCall)
 	get(r, "/api/v1/device", service.Device, limiter, parseDevice)
 	get(r, "/api/v1/alerts", service.Alerts, limiter, parseAlerts)

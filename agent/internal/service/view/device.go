@@ -38,7 +38,9 @@ type Device struct {
 	To              time.Time         `json:"to"`
 	// LastSuccess is the latest slot with a value, in any period.
 	LastSuccess time.Time `json:"last_success,omitzero"`
-	Polls       Polls     `json:"polls"`
+	// LastSuccessUnknown says that any such slot lies in old days that have only counts.
+	LastSuccessUnknown bool  `json:"last_success_unknown,omitempty"`
+	Polls              Polls `json:"polls"`
 	// Hourly says that the trends are from summaries, which have only Good values.
 	Hourly bool `json:"hourly"`
 	// Times are those of the trends' columns, in Unix milliseconds.
@@ -232,6 +234,7 @@ func (d *Device) readStatus(l *ledger.Ledger, key ledger.Key, now time.Time) err
 	// A counted run hides when it had a value, so the search ends there.
 	return l.History(key).WalkBack(now, func(run ledger.Run) bool {
 		if run.IsCounted() {
+			d.LastSuccessUnknown = true
 			return false
 		}
 		if hasValue(run) {

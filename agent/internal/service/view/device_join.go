@@ -46,6 +46,7 @@ func (d *Device) addFigures(part *DevicePart) {
 	if other.LastSuccess.After(d.LastSuccess) {
 		d.LastSuccess = other.LastSuccess
 	}
+	d.LastSuccessUnknown = d.LastSuccess.IsZero() && (d.LastSuccessUnknown || other.LastSuccessUnknown)
 
 	d.Polls.Count += other.Polls.Count
 	d.Polls.Failed += other.Polls.Failed

@@ -8,7 +8,14 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
+
+// GapQuery asks for completeness, and says which of the gaps to list.
+type GapQuery struct {
+	Query
+	gaps.Listing
+}
 
 // Gaps is the answer to `rollcall gaps`.
 type Gaps struct {
@@ -19,8 +26,8 @@ type Gaps struct {
 
 // Gaps returns completeness, and each gap with its reason. A slot is a gap only if no
 // member has it Good. It can return an error beside a report, when it has passed over damage.
-func (s Site) Gaps(ctx context.Context, query Query) (Gaps, error) {
-	request, err := s.Folder.newPartRequest(query)
+func (s Site) Gaps(ctx context.Context, query GapQuery) (Gaps, error) {
+	request, err := s.Folder.newPartRequest(query.Query)
 	if err != nil {
 		return Gaps{}, err
 	}
@@ -52,7 +59,7 @@ func (s Site) Gaps(ctx context.Context, query Query) (Gaps, error) {
 }
 
 // computeGaps returns the zero report with any error.
-func computeGaps(reader *store.Reader, l *ledger.Ledger, counter *slotCounter, query Query) (gaps.Report, error) {
+func computeGaps(reader *store.Reader, l *ledger.Ledger, counter *slotCounter, query GapQuery) (gaps.Report, error) {
 	names, err := namesInLedger(reader, l, withEarlierNames(query.Selection, counter.corrections), query.Points)
 	if err != nil {
 		return gaps.Report{}, err
@@ -66,7 +73,11 @@ func computeGaps(reader *store.Reader, l *ledger.Ledger, counter *slotCounter, q
 	if err != nil {
 		return gaps.Report{}, err
 	}
-	result, err := gaps.Compute(l, tracks, gaps.Query{Query: counter.query, FromFirst: query.From == ""})
+	result, err := gaps.Compute(l, tracks, gaps.Query{Query: counter.query, FromFirst: query.From == "", Listing: query.Listing})
+	if errors.Is(err, gaps.ErrTooMany) {
+		return gaps.Report{}, api.WrongCallf("there are more than %d gaps; ask for pages with limit and offset, "+
+			"choose fewer devices or a shorter period, or use `rollcall gaps`", gaps.MaxListed)
+	}
 	if err != nil {
 		return gaps.Report{}, err
 	}

@@ -42,7 +42,7 @@ func TestGapsAreSaidToEndAtAStopOnlyIfNoOtherAgentCanCollect(t *testing.T) {
 		{name: "a member that cannot know of others", peers: withoutEtcd{}},
 	} {
 		site := Site{Folder: agent.folder, Peers: test.peers}
-		found, err := site.Gaps(t.Context(), Query{Period: test.period})
+		found, err := site.Gaps(t.Context(), GapQuery{Query: Query{Period: test.period}})
 		if err != nil || found.EndsAtStop != test.want {
 			t.Errorf("%s: EndsAtStop is %v, with the error %v", test.name, found.EndsAtStop, err)
 		}

@@ -39,7 +39,7 @@ func TestEveryViewCountsTheSlotsOfALostStore(t *testing.T) {
 	want := completeness.Count{Expected: 73, Good: 43}
 
 	for _, member := range []*testAgent{a, b} {
-		found, err := member.site().Gaps(t.Context(), Query{})
+		found, err := member.site().Gaps(t.Context(), GapQuery{})
 		if err != nil || len(found.Devices) != 1 || found.Devices[0].Count != want || found.Complete() {
 			t.Errorf("gaps gives %+v and %v", found, err)
 		}

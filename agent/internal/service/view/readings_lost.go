@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -14,6 +15,18 @@ import (
 type lostSlots struct {
 	count int64
 	until time.Time
+}
+
+// Reset implements [gaps.Sink].
+func (l *lostSlots) Reset() { *l = lostSlots{} }
+
+// Add implements [gaps.Sink].
+func (l *lostSlots) Add(_ gaps.Name, gap gaps.Gap) error {
+	if gap.Quality == sdk.BadDataLost {
+		l.count += gap.Slots
+		l.until = laterOf(l.until, gap.To)
+	}
+	return nil
 }
 
 // findLostSlots asks the ledgers, since slots that were lost together with their store have left no record. While a
@@ -28,22 +41,13 @@ func (s Site) findLostSlots(ctx context.Context, others *peer.Stores, query Quer
 	if query.To != "" {
 		query.To = period.To.UTC().Format(time.RFC3339Nano)
 	}
-	found, err := s.Gaps(ctx, query)
+	var lost lostSlots
+	found, err := s.Gaps(ctx, GapQuery{Query: query, Listing: gaps.Listing{Sink: &lost}})
 	if err == nil && found.Unreachable != nil {
 		err = found.Unreachable
 	}
 	if err != nil {
 		return lostSlots{}, fmt.Errorf("checking whether slots are lost: %w", err)
-	}
-
-	var lost lostSlots
-	for _, device := range found.Devices {
-		for _, gap := range device.Gaps {
-			if gap.Quality == sdk.BadDataLost {
-				lost.count += gap.Slots
-				lost.until = laterOf(lost.until, gap.To)
-			}
-		}
 	}
 	return lost, nil
 }

@@ -154,10 +154,15 @@ func (j rollCallJob) run(ctx context.Context, l *ledger.Ledger, counter *slotCou
 			return RollCall{}, err
 		}
 		roll.addDevice(source, status, slots, j.grid)
+
+		// Rows that can no longer be on the page are dropped as it goes, since their spans take memory.
+		if pageEnd := min(j.query.Offset, len(j.sources)) + j.query.Limit; len(roll.Devices) > 2*pageEnd {
+			slices.SortFunc(roll.Devices, worstFirst)
+			roll.Devices = roll.Devices[:pageEnd]
+		}
 	}
 
 	slices.SortFunc(roll.Devices, worstFirst)
-	roll.Total = len(roll.Devices)
 	roll.Devices = page(roll.Devices, j.query.Offset, j.query.Limit)
 	return roll, nil
 }
@@ -192,6 +197,7 @@ func (r *RollCall) addDevice(source *sdk.Source, status DeviceStatus, slots *com
 	}
 	r.Uncounted += slots.Uncounted(r.From, r.To)
 	r.Add(row.Count)
+	r.Total++
 	r.Devices = append(r.Devices, row)
 }
 

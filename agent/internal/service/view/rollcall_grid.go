@@ -12,6 +12,8 @@ type Span struct {
 	First   int         `json:"first"`
 	Count   int         `json:"count"`
 	Quality sdk.Quality `json:"quality"`
+	// Unknown says that the columns cut an old day that has only counts. Quality is then the worst of that day.
+	Unknown bool `json:"unknown,omitempty"`
 }
 
 // grid cuts time into columns. Their edges are multiples of their width, so that
@@ -53,7 +55,6 @@ func (g grid) layOut(slots *completeness.Slots, totals []completeness.Count) (co
 		}
 	}
 
-	var total completeness.Count
 	spans := []Span{}
 	for column, quality := range worst[:g.columns] {
 		if quality == 0 {
@@ -61,13 +62,17 @@ func (g grid) layOut(slots *completeness.Slots, totals []completeness.Count) (co
 		}
 		count := slots.Count("", g.edge(column), g.edge(column+1))
 		totals[column].Add(count)
-		total.Add(count)
 
-		if column > 0 && quality == worst[column-1] {
-			spans[len(spans)-1].Count++
+		span := Span{First: column, Count: 1, Quality: quality, Unknown: count.Unknown > 0}
+		if last := len(spans) - 1; last >= 0 && spans[last].continuesIn(span) {
+			spans[last].Count++
 		} else {
-			spans = append(spans, Span{First: column, Count: 1, Quality: quality})
+			spans = append(spans, span)
 		}
 	}
-	return total, spans
+	return slots.Count("", g.start(), g.end()), spans
+}
+
+func (s Span) continuesIn(next Span) bool {
+	return s.First+s.Count == next.First && s.Quality == next.Quality && s.Unknown == next.Unknown
 }

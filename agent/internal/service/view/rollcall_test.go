@@ -24,7 +24,7 @@ func TestTheRollCallAndGapsCountTheSameWhereverSlotsAreStored(t *testing.T) {
 	want := completeness.Count{Expected: 24, Good: 24}
 	sites := map[string]Site{"alone": {Folder: lone.folder, Peers: peer.Alone{}}, "a": a.site(), "b": b.site()}
 	for name, site := range sites {
-		found, err := site.Gaps(t.Context(), query)
+		found, err := site.Gaps(t.Context(), GapQuery{Query: query})
 		if err != nil || len(found.Devices) != 1 || found.Devices[0].Count != want {
 			t.Errorf("%s: the gaps are %+v, %v", name, found, err)
 		}

@@ -74,7 +74,7 @@ func (a *testAgent) figures(device string, hours int) string {
 	var query ReportQuery
 	query.From = firstDay.Format(time.RFC3339)
 	query.To = hourOf(hours).Format(time.RFC3339)
-	found, err := a.site().Gaps(a.t.Context(), query.Query)
+	found, err := a.site().Gaps(a.t.Context(), GapQuery{Query: query.Query})
 	a.must(err)
 	query.Devices = []string{device}
 	query.By = []string{"month"}
@@ -222,7 +222,7 @@ func TestEveryMemberGivesTheSameReasonForASlotThatTwoHaveMissed(t *testing.T) {
 		must(t, member.folder.Store.Readings.Append([]sdk.Record{outage}))
 	}
 	for _, member := range members {
-		found, err := member.site().Gaps(t.Context(), Query{})
+		found, err := member.site().Gaps(t.Context(), GapQuery{})
 		must(t, err)
 		if gap := found.Devices[0].Gaps[0]; gap.Reason != "a" || gap.Slots != 5 {
 			t.Errorf("%s has the gap %+v", member.name, gap)
@@ -309,7 +309,7 @@ func (newcomer) Roster() peer.Roster { return peer.Roster{Self: "a", Trouble: "e
 func TestAMemberThatKnowsNoOthersYetSaysSo(t *testing.T) {
 	a, _, _ := polledInTurn(t)
 	site := Site{Folder: a.folder, Peers: newcomer{}}
-	found, err := site.Gaps(t.Context(), Query{})
+	found, err := site.Gaps(t.Context(), GapQuery{})
 	if err != nil || !strings.Contains(found.Unreachable.Error(), "etcd cannot say who the members are") {
 		t.Errorf("gaps lacks %v, with the error %v", found.Unreachable, err)
 	}

@@ -67,11 +67,12 @@ func TestARenamedDeviceHasOneHistory(t *testing.T) {
 	tracks, err := q.Tracks(old.ledger)
 	must(t, err)
 	var names []string
-	must(t, q.Each(nil, tracks, func(s *Slots) {
+	must(t, q.Each(nil, tracks, func(s *Slots) error {
 		names = append(names, s.Key.Device)
 		if got := s.Count("", q.From, q.To); got != (Count{Expected: 72, Good: 24}) {
 			t.Errorf("from tracks, %s has %+v", s.Key.Device, got)
 		}
+		return nil
 	}))
 	if !slices.Equal(names, []string{"main"}) {
 		t.Errorf("the devices are %q", names)

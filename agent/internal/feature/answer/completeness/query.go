@@ -43,7 +43,7 @@ func (q Query) Of(l *ledger.Ledger, device ledger.Key) (*Slots, error) {
 
 // Each yields the slots of the selected devices, in order. It merges the tracks of l with others, which were read from
 // other ledgers. l may be nil.
-func (q Query) Each(l *ledger.Ledger, others []Track, yield func(*Slots)) error {
+func (q Query) Each(l *ledger.Ledger, others []Track, yield func(*Slots) error) error {
 	devices := map[ledger.Key][]Track{}
 	if l != nil {
 		for _, key := range l.Keys() {
@@ -66,8 +66,11 @@ func (q Query) Each(l *ledger.Ledger, others []Track, yield func(*Slots)) error 
 		if err != nil {
 			return err
 		}
-		if slots != nil {
-			yield(slots)
+		if slots == nil {
+			continue
+		}
+		if err := yield(slots); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -76,7 +79,10 @@ func (q Query) Each(l *ledger.Ledger, others []Track, yield func(*Slots)) error 
 // All is [Query.Each], by the devices' names.
 func (q Query) All(l *ledger.Ledger, others []Track) (map[ledger.Key]*Slots, error) {
 	all := map[ledger.Key]*Slots{}
-	err := q.Each(l, others, func(slots *Slots) { all[slots.Key] = slots })
+	err := q.Each(l, others, func(slots *Slots) error {
+		all[slots.Key] = slots
+		return nil
+	})
 	return all, err
 }
 

@@ -4,6 +4,7 @@ package gaps
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -45,7 +46,9 @@ type Device struct {
 	// Uncounted is the slots that the device would have had in the time in which nothing is expected of it.
 	Uncounted int64   `json:"uncounted"`
 	Points    []Point `json:"points"`
-	Gaps      []Gap   `json:"gaps"`
+	// Gaps has those that are listed, and TotalGaps counts them all.
+	Gaps      []Gap `json:"gaps"`
+	TotalGaps int64 `json:"total_gaps"`
 }
 
 // Name names a device.
@@ -67,6 +70,8 @@ type Report struct {
 	Sites   []Total  `json:"sites"`
 	Inputs  []Total  `json:"inputs"`
 	Devices []Device `json:"devices"`
+	// TotalGaps counts the gaps of all devices, whether or not they are listed.
+	TotalGaps int64 `json:"total_gaps"`
 	// NotYetRecorded is the selected devices that have no slot in the period,
 	// since their records begin or resume after it.
 	NotYetRecorded []Name `json:"not_yet_recorded,omitempty"`
@@ -79,24 +84,28 @@ type Query struct {
 	completeness.Query
 	// FromFirst says that the period begins with each device's first record.
 	FromFirst bool
+	Listing
 }
 
 // Compute lists the devices that have slots in the period. It takes a ledger and
 // other tracks as [completeness.Query.Each] does.
 func Compute(l *ledger.Ledger, others []completeness.Track, query Query) (Report, error) {
 	report := Report{Sites: []Total{}, Inputs: []Total{}, Devices: []Device{}}
-	err := query.Each(l, others, func(slots *completeness.Slots) { report.addDevice(slots, query) })
+	if query.Sink != nil {
+		query.Sink.Reset()
+	}
+	err := query.Each(l, others, func(slots *completeness.Slots) error { return report.addDevice(slots, query) })
 	return report, err
 }
 
-func (r *Report) addDevice(slots *completeness.Slots, query Query) {
+func (r *Report) addDevice(slots *completeness.Slots, query Query) error {
 	key := slots.Key
 	count := slots.Count("", query.From, query.To)
 	if count.Expected == 0 {
 		if !query.FromFirst && slots.RecordedLater() && slots.Uncounted(query.From, query.To) > 0 {
 			r.NotYetRecorded = append(r.NotYetRecorded, Name(key))
 		}
-		return
+		return nil
 	}
 
 	device := Device{
@@ -105,14 +114,23 @@ func (r *Report) addDevice(slots *completeness.Slots, query Query) {
 		Device:    key.Device,
 		Count:     count,
 		Uncounted: uncountedSlots(slots, query),
-		Gaps:      findGaps(slots),
+		Gaps:      []Gap{},
 	}
 	for _, point := range slots.Points() {
 		device.Points = append(device.Points, Point{Point: point, Count: slots.Count(point, query.From, query.To)})
 	}
+	for gap := range findGaps(slots) {
+		if err := query.list(&device, gap, r.TotalGaps); err != nil {
+			return err
+		}
+		device.TotalGaps++
+		r.TotalGaps++
+	}
+
 	r.Devices = append(r.Devices, device)
 	r.Sites = addToTotals(r.Sites, key.Site, "", count)
 	r.Inputs = addToTotals(r.Inputs, key.Site, key.Input, count)
+	return nil
 }
 
 // uncountedSlots returns [Device.Uncounted].
@@ -138,34 +156,49 @@ func addToTotals(totals []Total, site, input string, count completeness.Count) [
 	return totals
 }
 
-// findGaps returns the parts that are not Good, and joins those that follow each other and are alike.
-func findGaps(slots *completeness.Slots) []Gap {
-	gaps := []Gap{}
-	previousWasDerived := false
-	for part := range slots.Parts() {
-		if part.Worst == sdk.Good {
-			continue
+// findGaps yields the parts that are not Good, and joins those that follow each other and are alike.
+func findGaps(slots *completeness.Slots) iter.Seq[Gap] {
+	return func(yield func(Gap) bool) {
+		var open Gap // It has no slots before the first.
+		openIsDerived := false
+		for gap, isDerived := range unjoinedGaps(slots) {
+			// A recorded gap shows the reason of its first slot, so recorded parts are joined whatever their reasons.
+			// Missing rows, lost slots and exclusions are not, since their reasons would be hidden.
+			bothRecorded := !openIsDerived && !isDerived
+			openIsDerived = isDerived
+			if open.Slots > 0 && open.continuesIn(gap) && (bothRecorded || open.Reason == gap.Reason) {
+				open.To = gap.To
+				open.Slots += gap.Slots
+				continue
+			}
+			if open.Slots > 0 && !yield(open) {
+				return
+			}
+			open = gap
 		}
-		if part.IsCounted() {
-			gaps = append(gaps, countedGaps(part)...)
-			continue
+		if open.Slots > 0 {
+			yield(open)
 		}
-		gap := newGap(part)
-		// A recorded gap shows the reason of its first slot, so recorded parts are joined whatever their reasons.
-		// Missing rows, lost slots and exclusions are not, since their reasons would be hidden.
-		isDerived := part.Derived || part.Unrecorded
-		bothRecorded := !previousWasDerived && !isDerived
-		previousWasDerived = isDerived
-
-		last := len(gaps) - 1
-		if last >= 0 && gaps[last].continuesIn(gap) && (bothRecorded || gaps[last].Reason == gap.Reason) {
-			gaps[last].To = gap.To
-			gaps[last].Slots += gap.Slots
-			continue
-		}
-		gaps = append(gaps, gap)
 	}
-	return gaps
+}
+
+// unjoinedGaps yields the gaps of each part, and whether they are derived, which is to say not from a record.
+func unjoinedGaps(slots *completeness.Slots) iter.Seq2[Gap, bool] {
+	return func(yield func(Gap, bool) bool) {
+		for part := range slots.Parts() {
+			switch {
+			case part.Worst == sdk.Good:
+			case part.IsCounted():
+				for _, gap := range countedGaps(part) {
+					if !yield(gap, false) {
+						return
+					}
+				}
+			case !yield(newGap(part), part.Derived || part.Unrecorded):
+				return
+			}
+		}
+	}
 }
 
 func newGap(part completeness.Part) Gap {
@@ -186,7 +219,8 @@ func newGap(part completeness.Part) Gap {
 }
 
 func (g Gap) continuesIn(next Gap) bool {
-	return g.To.Equal(next.From) && !g.Counted && !g.Unknown &&
+	return g.To.Equal(next.From) &&
+		!g.Counted && !g.Unknown && !next.Counted && !next.Unknown &&
 		g.Quality == next.Quality &&
 		g.Outlook == next.Outlook &&
 		slices.Equal(g.Points, next.Points)

@@ -63,6 +63,9 @@ export function percent(part, all = 1) {
   return part === all ? "100 %" : fixed(Math.min(9999, Math.floor((part / all) * 1e4 + 1e-9)) / 100, 2) + " %";
 }
 
+/** The share of a count's slots that are Good. @param {Count} count */
+export const goodShare = (count) => (count.unknown ? unknown : percent(count.good, count.expected));
+
 /** @param {number} n */
 export function bytes(n) {
   const power = Math.min(4, Math.floor(Math.log10(Math.max(n, 1)) / 3));

@@ -1,6 +1,6 @@
 // What several pages are made of.
 import { h } from "./dom.js";
-import { percent } from "./format.js";
+import { goodShare } from "./format.js";
 import { t, wordFor } from "./words.js";
 
 /** @typedef {import("./dom.js").Content} Content */
@@ -54,9 +54,10 @@ export function figures(list) {
 }
 
 /** Slots that nobody was to poll are in no share, so they are named beside it. @param {Count & {uncounted?: number}} count */
-export const completeness = ({ good, expected, uncounted }) => ({
-  name: t("Complete"), value: percent(good, expected),
-  note: t("{0} of {1} slots are Good", good, expected) + (uncounted ? t("; {0} more were not polled, and are not counted", uncounted) : ""),
+export const completeness = (count) => ({
+  name: t("Complete"), value: goodShare(count),
+  note: count.unknown ? t("Old days have only their totals, and this period cuts one.")
+    : t("{0} of {1} slots are Good", count.good, count.expected) + (count.uncounted ? t("; {0} more were not polled, and are not counted", count.uncounted) : ""),
 });
 
 /** A column that is false is left out.

@@ -231,6 +231,7 @@ export default {
   "no expected length is set": "未设置绳长",
   "no figure for {0}": "{0} 无用量数据",
   "No flaw was found.": "未发现缺陷。",
+  "Old days have only their totals, and this period cuts one.": "较早的日期只保留总数，而此时段截断了其中一天。",
   "No gap in this period.": "此时段没有缺口。",
   "No gap while it was polled. For {0} slots of this period it was not.": "采集期间没有缺口。本时段另有 {0} 个时隙未安排采集。",
   "No slot is expected in this period.": "本时段没有应采集的时隙。",

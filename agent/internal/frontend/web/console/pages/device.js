@@ -71,7 +71,7 @@ export function devicePage(page) {
       const drawn = charts.get(trend.point) ?? trendChart(page, zoom);
       if (!charts.has(trend.point)) plots.append(drawn.figure);
       charts.set(trend.point, drawn);
-      drawn.set(d, trend, gaps.filter((g) => !g.points || g.points.includes(trend.point)));
+      drawn.set(d, trend, gaps.filter((g) => !g.counted && !g.unknown && (!g.points || g.points.includes(trend.point))));
     }
     show(more, shown.length < d.trends.length && h("p", "pad", button(t("Show all {0} points", d.trends.length), () => {
       page.set({ all: 1 });
@@ -100,7 +100,7 @@ function summarize(d, count) {
     { name: t("Failure rate"), value: failed, note: t("{0} of {1} polls", polls.failed, polls.count) + since },
     { name: t("Answer time, median"), value: ms(polls.median_ms), note: t("from the slot's start") + since },
     { name: t("Answer time, 99th percentile"), value: ms(polls.p99_ms), note: t("from the slot's start") + since },
-    { name: t("Last success"), value: d.last_success ? when(d.last_success).slice(-8) : t("Never"), note: d.last_success && dateTime(d.last_success).slice(0, 10) },
+    { name: t("Last success"), value: d.last_success ? when(d.last_success).slice(-8) : d.last_success_unknown ? unknown : t("Never"), note: d.last_success && dateTime(d.last_success).slice(0, 10) },
   ]);
 }
 
@@ -116,7 +116,7 @@ function gapsCard(gaps, { expected, uncounted }, busy, fetchGaps, zoom) {
   const list = card(t("Gaps"), table(gaps.slice(-mostGaps).reverse(), [
     [t("From"), (g) => when(g.from)],
     [t("Up to"), (g) => when(g.to)],
-    [t("Slots"), (g) => number(g.slots), "number"],
+    [t("Slots"), (g) => (g.unknown ? unknown : number(g.slots)), "number"],
     [t("Quality"), (g) => qualityState(g.quality)],
     [t("Reason"), (g) => [g.points?.join(", "), g.reason].filter(Boolean).join(": "), "words"],
     [t("Outlook"), (g) => h("span", "soft", wordFor(outlooks, g.outlook))],

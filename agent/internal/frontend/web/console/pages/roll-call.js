@@ -2,7 +2,7 @@
 import { get } from "../lib/agent.js";
 import { h, show } from "../lib/dom.js";
 import { lackingNote } from "../lib/fleet.js";
-import { dateTime, number, percent, tick, when } from "../lib/format.js";
+import { dateTime, goodShare, number, tick, unknown, when } from "../lib/format.js";
 import { link } from "../lib/page.js";
 import { card, cardHead, choices, completeness, empty, figures, legend, pager, periods, qualityName, qualityState, select, state, toneOf, usualPeriod, valueOf } from "../lib/parts.js";
 import { t } from "../lib/words.js";
@@ -75,7 +75,7 @@ function summarize(roll) {
     { name: t("Good now"), value: `${number(now("Good"))} / ${number(roll.total)}`, note: t("devices, in their last slot") },
     { name: t("Failing now"), value: number(now("Bad")), tone: now("Bad") > 0 && "bad", note: t("a value is missing") },
     { name: t("Suspect now"), value: number(now("Uncertain")), tone: now("Uncertain") > 0 && "uncertain", note: t("a value did not pass its checks") },
-    { name: t("Slots in gaps"), value: number(missing), note: t("each with its reason") },
+    { name: t("Slots in gaps"), value: roll.unknown ? unknown : number(missing), note: t("each with its reason") },
   ]);
 }
 
@@ -92,10 +92,10 @@ function span(roll, first, count, tone, text, style = "") {
 function overall(roll) {
   return h("div", "all", h("b", {}, roll.total === 1 ? t("One device") : t("All {0} devices", roll.total)), h("span"),
     h("div", "strip", roll.columns.map((c, i) => [
-      c.expected > 0 && span(roll, i, 1.1, "good", percent(c.good, c.expected)),
-      c.good < c.expected && span(roll, i, 1, "bad", percent(c.good, c.expected), `height: max(3px, ${100 - (100 * c.good) / c.expected}%); z-index: 1`),
+      c.expected > 0 && span(roll, i, 1.1, c.unknown ? "uncertain" : "good", goodShare(c)),
+      !c.unknown && c.good < c.expected && span(roll, i, 1, "bad", goodShare(c), `height: max(3px, ${100 - (100 * c.good) / c.expected}%); z-index: 1`),
     ])),
-    h("b", {}, percent(roll.good, roll.expected)));
+    h("b", {}, goodShare(roll)));
 }
 
 /** @param {RollCall} roll */
@@ -115,6 +115,6 @@ function row(roll, d, from) {
   return h("a", { href: link("device", { input: d.input, device: d.device, from }) },
     h("span", { title: [d.device, d.member && t("polled by {0}", d.member)].filter(Boolean).join(", ") }, h("b", {}, d.device), " ", h("small", {}, [d.input, ...Object.values(d.tags ?? {})].join(" · "))),
     h("span", {}, !d.quality && roll.unreachable ? state("uncertain", t("Not known")) : qualityState(d.quality, d.reason), " ", h("small", {}, d.member)),
-    h("div", "strip", d.spans.map((s) => span(roll, s.first, s.count, toneOf(s.quality), qualityName(s.quality)))),
-    h("span", d.good === d.expected ? "soft" : "", percent(d.good, d.expected)));
+    h("div", "strip", d.spans.map((s) => span(roll, s.first, s.count, s.unknown ? "uncertain" : toneOf(s.quality), s.unknown ? t("Not known") : qualityName(s.quality)))),
+    h("span", d.good === d.expected ? "soft" : "", goodShare(d)));
 }
