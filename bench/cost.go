@@ -17,6 +17,8 @@ const (
 	maxLag = 3 * time.Second
 	// summaryPeriod is how often the agent sums up its readings.
 	summaryPeriod = 15 * time.Minute
+	// summaryTime is how long a run goes on after a whole quarter hour, so that it is summed up and compaction begins.
+	summaryTime = 4 * time.Minute
 )
 
 // cost is what one collector took for one load.
@@ -86,12 +88,17 @@ func (l load) measure(parent rig.Site, c collector, repeats int) (cost, error) {
 		sink.plantWrongValues()
 	}
 	from := time.Now().Truncate(time.Second).Add(2 * time.Second)
+	to := from.Add(time.Duration(repeats) * repeatLength)
 	measured, err := l.measureUsage(programs, from, repeats)
 	if err != nil {
 		return cost{}, err
 	}
+	if l.wholeQuarter && c.name == rollcallName {
+		if err := checkSummarized(site, to.Add(-summaryTime)); err != nil {
+			return cost{}, err
+		}
+	}
 
-	to := from.Add(time.Duration(repeats) * repeatLength)
 	measured.stopAndCountDelivered(running, sink, from, to)
 	measured.kept = float64(bytesKept(filepath.Join(site.Dir, "data"))) / float64(max(1, sink.lines))
 	return measured, nil
@@ -123,7 +130,7 @@ func (l load) awaitStart(repeats int) int {
 		margin       = 30 * time.Second
 	)
 	if l.wholeQuarter {
-		end := time.Now().Truncate(summaryPeriod).Add(2 * summaryPeriod)
+		end := time.Now().Truncate(summaryPeriod).Add(2*summaryPeriod + summaryTime)
 		return max(repeats, int(time.Until(end)/repeatLength))
 	}
 
