@@ -16,7 +16,7 @@ type policy struct {
 }
 
 // minPercent keeps the collector from running all the time on a very large heap.
-const minPercent = 40
+const minPercent = 12
 
 var current atomic.Pointer[policy]
 
@@ -24,7 +24,7 @@ var current atomic.Pointer[policy]
 // less, since nearly all of it is settings that never become garbage. GOGC overrides it.
 func Pace() { apply(policy{growthBytes: 14 << 20, maxPercent: 100}) }
 
-// Tighten is Pace for a heap with few pointers, which costs little to collect.
+// Tighten is Pace for a process that makes little garbage, or whose heap costs little to collect.
 func Tighten() { apply(policy{growthBytes: 4 << 20, maxPercent: 100}) }
 
 // Hurry is Pace for a program that ends soon, whose time matters more than a few megabytes.

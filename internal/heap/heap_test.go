@@ -19,8 +19,8 @@ func TestTheCollectorFollowsTheHeapUpAndDown(t *testing.T) {
 			return now[0].Value.Uint64() == percent
 		}
 	}
-	held := make([]byte, 64<<20)
-	testserver.Eventually(t, "less room for a large heap", reaches(40))
+	held := make([]byte, 128<<20)
+	testserver.Eventually(t, "less room for a large heap", reaches(minPercent))
 	runtime.KeepAlive(held)
 	testserver.Eventually(t, "the usual room for a small one", reaches(100))
 	Hurry()

@@ -3,6 +3,7 @@ package sdk
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,8 +13,10 @@ import (
 )
 
 const (
-	// maxMessageBytes keeps a message far below the largest that the agent accepts.
-	maxMessageBytes = 1 << 20
+	// maxMessageBytes keeps the buffers of both sides small.
+	maxMessageBytes = 256 << 10
+	// maxSpares is about as many messages as queue up while the sender waits for its turn.
+	maxSpares = 8
 	// problemBytes and valueBytes estimate the encoded size of one problem and of one value, not counting a value's
 	// text.
 	problemBytes = 200
@@ -27,8 +30,8 @@ const (
 type answerQueue struct {
 	mu       sync.Mutex
 	messages []*wire.Answers
-	// spare is a message that has been sent, and is kept for its memory. It may be nil.
-	spare *wire.Answers
+	// spares are messages that have been sent, and are kept for their memory.
+	spares []*wire.Answers
 	// bytes is the estimated size of the last message.
 	bytes int
 	// ready wakes the goroutine that runs send.
@@ -83,11 +86,12 @@ func (q *answerQueue) add(p *poll, r *Reading, trace string) {
 
 // newMessage returns an empty message. The caller holds q.mu.
 func (q *answerQueue) newMessage() *wire.Answers {
-	m := q.spare
-	q.spare = nil
-	if m == nil {
+	last := len(q.spares) - 1
+	if last < 0 {
 		return &wire.Answers{Values: &wire.Values{}}
 	}
+	m := q.spares[last]
+	q.spares = slices.Delete(q.spares, last, last+1)
 	m.Values.Empty()
 	return &wire.Answers{Devices: m.Devices[:0], DeviceTimes: m.DeviceTimes[:0], Values: m.Values}
 }
@@ -136,7 +140,9 @@ func (q *answerQueue) send(ctx context.Context, stream grpc.BidiStreamingServer[
 			}
 			// Send has encoded the message, and the server has no tracing or statistics that would look at it later.
 			q.mu.Lock()
-			q.spare = m
+			if len(q.spares) < maxSpares {
+				q.spares = append(q.spares, m)
+			}
 			q.mu.Unlock()
 		}
 	}

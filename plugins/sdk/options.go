@@ -64,7 +64,7 @@ func (o options) tuneRuntime() {
 		runtime.GOMAXPROCS(1)
 	}
 	if o.compactHeap {
-		heap.Pace()
+		heap.Tighten()
 	}
 }
 

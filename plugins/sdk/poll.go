@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -23,6 +24,8 @@ const (
 	// stuckTimeout is how long a Read may hold its link past its deadline before
 	// the process exits, which is the only way to be rid of it.
 	stuckTimeout = time.Minute
+	// maxIdleWorkers keeps a moment with thousands of polls in flight from holding their stacks for good.
+	maxIdleWorkers = 512
 )
 
 // poll is one request for a reading.
@@ -61,6 +64,7 @@ func (s *inputServer) Poll(stream grpc.BidiStreamingServer[wire.Polls, wire.Answ
 	ctx, cancel := context.WithCancel(stream.Context())
 	queue := newAnswerQueue()
 	polls := make(chan *poll)
+	var idle atomic.Int32
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer close(polls)
@@ -84,18 +88,23 @@ func (s *inputServer) Poll(stream grpc.BidiStreamingServer[wire.Polls, wire.Answ
 				select {
 				case polls <- p:
 				default:
-					running.Go(func() { runWorker(p, polls, queue) })
+					running.Go(func() { runWorker(p, polls, queue, &idle) })
 				}
 			}
 		}
 	}
 }
 
-// runWorker runs its first poll, and then those that it is handed until the channel is closed.
-func runWorker(first *poll, more <-chan *poll, queue *answerQueue) {
-	first.run(queue)
-	for p := range more {
+// runWorker runs its first poll, and then those that it is handed. It ends when the channel is closed, or when
+// enough other workers are idle.
+func runWorker(first *poll, more <-chan *poll, queue *answerQueue, idle *atomic.Int32) {
+	for p := first; p != nil; {
 		p.run(queue)
+		p = nil
+		if idle.Add(1) <= maxIdleWorkers {
+			p = <-more
+		}
+		idle.Add(-1)
 	}
 }
 

@@ -19,6 +19,9 @@ import (
 // maxCachedSources bounds the cache, to which every change of configuration adds.
 const maxCachedSources = 100_000
 
+// maxCachedAnomalies bounds another, since every point has an anomaly while a processor is down.
+const maxCachedAnomalies = 2000
+
 // Line is one line of [Encoder.Text], with its newline.
 type Line struct {
 	Start, End  int // offsets in the text
@@ -54,9 +57,10 @@ type Encoder struct {
 	Lines []Line
 
 	// These are caches. latest is the source that was cached last, whose escaped point names the next source may share.
-	sources map[*sdk.Source]*sourceNames
-	latest  *sourceNames
-	flags   map[sdk.Flags]string
+	sources   map[*sdk.Source]*sourceNames
+	latest    *sourceNames
+	anomalies map[anomalyKey]fragment
+	flags     map[sdk.Flags]string
 }
 
 // Reset forgets the lines, and keeps their memory.
@@ -88,14 +92,13 @@ func (e *Encoder) Add(r sdk.Record) error {
 }
 
 func (e *Encoder) addReading(r *sdk.Reading) error {
-	n := e.namesOf(r.Source)
 	if r.Flags&sdk.ClockSuspect == 0 {
-		if err := e.addValues(r, n); err != nil {
+		if err := e.addValues(r, e.namesOf(r.Source)); err != nil {
 			return err
 		}
 	}
 	for _, p := range r.Problems {
-		if err := e.addAnomaly(r, p, n); err != nil {
+		if err := e.addAnomaly(r, p); err != nil {
 			return err
 		}
 	}
@@ -138,9 +141,9 @@ func (e *Encoder) addValues(r *sdk.Reading, names *sourceNames) error {
 	return e.endLine(b, r.Source.Input, r.Slot)
 }
 
-func (e *Encoder) addAnomaly(r *sdk.Reading, p sdk.Problem, names *sourceNames) error {
+func (e *Encoder) addAnomaly(r *sdk.Reading, p sdk.Problem) error {
 	clockSuspect := r.Flags&sdk.ClockSuspect != 0
-	head := names.anomalyHead(anomalyKey{point: p.Point, clockSuspect: clockSuspect})
+	head := e.anomalyHead(anomalyKey{source: r.Source, point: p.Point, clockSuspect: clockSuspect})
 	if head.err != nil {
 		return head.err
 	}

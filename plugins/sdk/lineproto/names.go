@@ -29,13 +29,13 @@ type fragment struct {
 
 // sourceNames holds what is the same in every line of one source.
 type sourceNames struct {
-	source    *sdk.Source
-	reading   fragment
-	fields    []fragment // `name=`, for each point
-	anomalies map[anomalyKey]fragment
+	source  *sdk.Source
+	reading fragment
+	fields  []fragment // `name=`, for each point
 }
 
 type anomalyKey struct {
+	source       *sdk.Source
 	point        int
 	clockSuspect bool
 }
@@ -68,23 +68,23 @@ func keyTags(s *sdk.Source) map[string]string {
 
 // anomalyHead returns the measurement and tags of an anomaly's line. They are built on first use, since most points
 // never have an anomaly.
-func (n *sourceNames) anomalyHead(key anomalyKey) fragment {
-	p, ok := n.anomalies[key]
+func (e *Encoder) anomalyHead(key anomalyKey) fragment {
+	p, ok := e.anomalies[key]
 	if ok {
 		return p
 	}
-	tags := keyTags(n.source)
+	tags := keyTags(key.source)
 	if key.point != sdk.AllPoints {
-		tags["point"] = n.source.Points[key.point].Name
+		tags["point"] = key.source.Points[key.point].Name
 	}
 	if key.clockSuspect {
 		tags["flags"] = "clock_suspect" // This keeps it apart from the slot's real anomaly.
 	}
-	if n.anomalies == nil {
-		n.anomalies = map[anomalyKey]fragment{}
+	if e.anomalies == nil || len(e.anomalies) >= maxCachedAnomalies {
+		e.anomalies = map[anomalyKey]fragment{}
 	}
 	p = lineHead(anomalies, tags)
-	n.anomalies[key] = p
+	e.anomalies[key] = p
 	return p
 }
 

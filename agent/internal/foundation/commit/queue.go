@@ -21,6 +21,8 @@ const (
 	// the store need for one commit. It is most of a second at a million values a second, so that even then a slow
 	// sync or a frozen processor does not hold up polling.
 	maxBatchBytes = 8 << 20
+	// ampleBatchBytes is the size at which a batch is worth a sync, and its commit begins without waiting for more.
+	ampleBatchBytes = 1 << 20
 	// maxSpares is enough for one batch that is filled while another is stored.
 	maxSpares = 2
 )
@@ -84,6 +86,9 @@ func (q *Queue[T]) Add(records T) {
 	last.records = q.batcher.add(last.records, records)
 	last.bytes += bytes
 	q.bytes += bytes
+	if last.bytes >= ampleBatchBytes && last.bytes-bytes < ampleBatchBytes {
+		q.Hurry()
+	}
 }
 
 // batchFor returns the last batch if it can take the records, and otherwise begins one. The caller holds q.mu.
@@ -213,11 +218,13 @@ func (q *Queue[T]) release(empty T) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 
-	q.bytes -= q.storing.bytes
-	q.storing = batch[T]{}
-	if len(q.spares) < maxSpares {
+	// A batch that has grown large during a stall would hold its memory for good.
+	isOutsized := q.storing.bytes >= maxBatchBytes/2 && len(q.waiting) == 0
+	if len(q.spares) < maxSpares && !isOutsized {
 		q.spares = append(q.spares, empty)
 	}
+	q.bytes -= q.storing.bytes
+	q.storing = batch[T]{}
 	q.hasRoom.Broadcast()
 }
 

@@ -14,6 +14,13 @@ const (
 	// growthInterval is how long polls wait without a break before the limit grows with no answers.
 	growthInterval = 50 * time.Millisecond
 
+	// Each poll in flight takes memory in its plugin. And where the CPU is what they wait for, more of them only make
+	// each answer later. So haste alone raises the limit only up to briskRate polls a second. At twice that rate, it falls
+	// towards leanLimit after each round that has taken no more than easyRoundPercent of its time.
+	briskRate        = 5000
+	leanLimit        = 256
+	easyRoundPercent = 65
+
 	// The ceiling rises by one each time that polls have waited for a ceiling interval.
 	// Finding the network's limit again costs readings, so each overload doubles that interval.
 	firstCeilingInterval = 500 * time.Millisecond
@@ -28,7 +35,8 @@ const (
 )
 
 // Concurrency is how many links may be busy at once. An automatic one finds its own
-// level from what it is told: it grows while polls wait, and shrinks when they are lost.
+// level from what it is told: it grows while polls wait, and shrinks when they are lost or it is
+// higher than they need.
 type Concurrency struct {
 	limit int
 	auto  bool
@@ -42,8 +50,15 @@ type Concurrency struct {
 	answerTime   time.Duration // a moving average
 	lastAnswer   time.Time     // or the start of the wait, if that is later
 
+	round      round
 	overload   overload
 	lastShrink time.Time
+}
+
+// round is a time in which polls have waited for the limit without a break.
+type round struct {
+	began    time.Time // zero between rounds
+	deadline time.Time // the earliest of any poll that has waited
 }
 
 // overload is polls that were lost at about the same time.
@@ -87,7 +102,11 @@ func (c *Concurrency) ReportAnswer(now time.Time, elapsed time.Duration) {
 // report again, or the zero time. Growth goes by time as well as by answers, since
 // silent devices can fill a small limit for a whole slot.
 func (c *Concurrency) ReportDemand(now time.Time, demand Demand) time.Time {
-	if !c.auto || demand.Polls == 0 || c.limit == autoMax {
+	if !c.auto {
+		return time.Time{}
+	}
+	c.followRound(now, demand)
+	if demand.Polls == 0 || c.limit == autoMax {
 		c.waitingSince = time.Time{}
 		return time.Time{}
 	}
@@ -108,10 +127,37 @@ func (c *Concurrency) ReportDemand(now time.Time, demand Demand) time.Time {
 		c.growBy(c.limit / 2)
 	case waitedLong && c.wouldMissDeadline(now, demand):
 		c.growBy(c.limit / 2)
-	case allAnswered && c.answerTime >= growthInterval: // with quicker devices, more at once only costs memory
+	case allAnswered && c.answerTime >= growthInterval && c.rate() < briskRate:
 		c.growBy(c.limit / 8)
 	}
 	return c.waitingSince.Add(growthInterval)
+}
+
+// rate returns how many polls a second are answered while the limit is reached.
+func (c *Concurrency) rate() float64 { return float64(c.limit) / c.answerTime.Seconds() }
+
+// followRound lowers the limit by a quarter at the end of an easy round.
+func (c *Concurrency) followRound(now time.Time, demand Demand) {
+	if demand.Polls > 0 {
+		if c.round.began.IsZero() {
+			c.round = round{began: now, deadline: demand.Deadline}
+		}
+		if demand.Deadline.Before(c.round.deadline) {
+			c.round.deadline = demand.Deadline
+		}
+		return
+	}
+	if c.round.began.IsZero() {
+		return
+	}
+
+	// The last polls have only just been started.
+	took := now.Sub(c.round.began) + c.answerTime
+	wasEasy := took <= c.round.deadline.Sub(c.round.began)/100*easyRoundPercent
+	if wasEasy && c.limit > leanLimit && c.answerTime > 0 && c.rate() > 2*briskRate {
+		c.limit = max(leanLimit, c.limit*3/4)
+	}
+	c.round = round{}
 }
 
 // countWait counts one growth interval in which polls have waited, and raises the ceiling when that is due.
