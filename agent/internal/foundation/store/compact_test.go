@@ -203,6 +203,33 @@ func TestASnapshotKeepsItsEndWhenBatchesAreJoined(t *testing.T) {
 	}
 }
 
+func TestAQueryFromBeforeTheRollGrewFindsNoDamageInTheChunks(t *testing.T) {
+	r := newRig(t)
+	a := wideSource("a", 100)
+	r.start(0, a)
+	random := rand.New(rand.NewPCG(1, 1))
+	for slot := range 100 {
+		r.add(plantRecord(random, a, slot))
+	}
+	reader, err := OpenReader(r.dir)
+	must(t, err)
+	defer reader.Close()
+	snapshot, err := reader.Readings.Snapshot(queryOf(0, 100, ""))
+	must(t, err)
+	want := collect(t, snapshot.Each)
+
+	// The outage keeps the new device out of the other's stubs, but not out of its chunk.
+	r.add(&sdk.Outage{Source: a, From: at(100), To: at(101), Quality: sdk.BadOutOfService})
+	r.add(reading(source("imported", time.Second), 0, sdk.Good))
+	must(t, r.Readings.Rotate())
+	compact(r)
+	_, err = reader.Readings.LastRoll() // The reader opens another segment, and then the new file of the first.
+	must(t, err)
+	if got := collect(t, snapshot.Each); !slices.Equal(got, want) || reader.Damage() != nil {
+		t.Errorf("%d records of %d, with %v", len(got), len(want), reader.Damage())
+	}
+}
+
 // duringSwap compacts the first segment, and calls step before the new file is installed and after.
 func duringSwap(r *rig, step func(installed bool)) {
 	job := compaction.Job{Dir: r.folder.Dir, Entry: r.segments(Readings)[0], IsListed: func() bool { return true }}

@@ -50,6 +50,9 @@ func Compact(dir datadir.Dir, e catalog.Entry, into *sql.DB, pause func() error)
 	defer segment.Close()
 
 	c := &compactor{from: &segmentReader{Segment: segment}, entry: e, into: into, pause: pause}
+	if err := c.from.checkPositions(e); err != nil {
+		return unreadable(err)
+	}
 	if err := c.copyRoll(); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package readinglog
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -185,6 +186,50 @@ func TestASegmentOfSeveralStripesAndWindowsKeepsItsOrder(t *testing.T) {
 		if len(w.chunks) > 2 || len(w.frame.Rows) > 2*maxDeviceRecords {
 			t.Errorf("two devices took %d chunks and %d rows", len(w.chunks), len(w.frame.Rows))
 		}
+	}
+}
+
+func TestAReaderThatAlternatesBetweenStripesKeepsBothDecoded(t *testing.T) {
+	p := newPlant(t, 16, 2, maxDeviceRecords+10).compacted()
+	r := p.reader()
+	var f frame.Frame
+	decodedAt := func(sequence int64) (rows int64) {
+		_, err := r.NextFrame(catalog.Position{Segment: 1, Sequence: sequence}, &f)
+		p.must(err)
+		for _, w := range r.windows.recent {
+			rows += int64(len(w.frame.Rows))
+		}
+		return rows
+	}
+	all := p.entry.Count
+	first := decodedAt(0)
+	if second := decodedAt(all - 1); first+second != all {
+		t.Errorf("going forward keeps %d and then %d of %d rows", first, second, all)
+	}
+	if back, forth := decodedAt(0), decodedAt(all-1); back != all || forth != all {
+		t.Errorf("going back and forth keeps %d and then %d of %d rows", back, forth, all)
+	}
+}
+
+// A commit that reports failure may have happened, and is made again in other batches.
+func TestASegmentWhoseBatchesOverlapIsNotCompacted(t *testing.T) {
+	p := newPlant(t, 1, 1, 3)
+	var f frame.Frame
+	f.Add(frame.Row{Source: p.sources[0], Revision: 1}, 1)
+	row := rowRef{Row: &f.Rows[0], frame: &f}
+	var encoder batchEncoder
+	encoder.addBatchOfRows([]rowRef{row, row})
+	encoder.batches[0].setPosition(1, 0)
+	db, err := sqlite.OpenForWriting(p.path(), copyWALBytes)
+	p.must(err)
+	_, err = db.Exec(insertBatch, encoder.batches[0].fields()...)
+	p.must(errors.Join(err, db.Close()))
+
+	rewrite, err := sqlite.BeginRewrite(p.path())
+	p.must(err)
+	defer rewrite.Discard()
+	if err := Compact(p.dir, p.entry, rewrite.DB, func() error { return nil }); !errors.Is(err, ErrUnreadable) {
+		t.Errorf("the error is %v", err)
 	}
 }
 

@@ -20,6 +20,8 @@ const maxIndexedBatches = 1 << 20
 // would read every segment's roll and scan all its batches.
 type segmentIndex struct {
 	sources []*sdk.Source
+	// hasWholeRoll says that the sources were read when the segment was closed, so that no more can come.
+	hasWholeRoll bool
 	// heads stays empty until the second query, since one scan in SQL is quicker than loading it.
 	heads []batchHead
 	// The first confirmed heads end at the sequence number end. The catalog did not list the others yet, so they may be
@@ -136,14 +138,6 @@ func (x segmentIndexes) update(
 		return nil
 	}
 	return index
-}
-
-// sources returns those of a segment's sources that are known, if any.
-func (x segmentIndexes) sources(segment int64) []*sdk.Source {
-	if index := x[segment]; index != nil {
-		return index.sources
-	}
-	return nil
 }
 
 // DropIndexes frees what the reader remembers of the segments that it has read.

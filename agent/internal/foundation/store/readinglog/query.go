@@ -199,7 +199,7 @@ func (r *Reader) planSegment(q Query, s *segmentReader, want catalog.Entry) ([]h
 	if err := r.loadRoll(s, 0); err != nil {
 		return nil, err
 	}
-	r.indexes[s.ID] = &segmentIndex{sources: s.sources}
+	r.indexes[s.ID] = &segmentIndex{sources: s.sources, hasWholeRoll: !want.Open}
 	filter, wanted := q.filterFor(s.sources)
 	starts, err := s.findBatches(want, filter)
 	return newHits(s.ID, starts, wanted), err

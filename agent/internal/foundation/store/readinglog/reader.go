@@ -263,12 +263,9 @@ func (r *Reader) readPacked(from catalog.Position, wanted []bool, use func(packe
 			return nil
 		}
 
-		sources := r.indexes.sources(s.ID)
-		if int64(len(sources)) <= b.lastSource {
-			if err := r.loadRoll(s, b.lastSource+1); err != nil {
-				return err
-			}
-			sources = s.sources
+		sources, err := sourcesFor(r, s, b)
+		if err != nil {
+			return err
 		}
 		if wanted != nil && len(wanted) < len(sources) { // The roll has grown since the query was planned.
 			wanted = slices.Concat(wanted, make([]bool, len(sources)-len(wanted)))
@@ -276,6 +273,24 @@ func (r *Reader) readPacked(from catalog.Position, wanted []bool, use func(packe
 		return use(packedBatch{batch: b, sources: sources, wanted: wanted, skip: from.Sequence - b.start()})
 	})
 	return next, err
+}
+
+// sourcesFor returns as much of a segment's roll as a batch needs. A stub needs all of it, since its chunks have other
+// devices too.
+func sourcesFor(r *Reader, s *segmentReader, b *batch) ([]*sdk.Source, error) {
+	index := r.indexes[s.ID]
+	isStub := b.kind == kindStub
+	if index != nil && int64(len(index.sources)) > b.lastSource && (index.hasWholeRoll || !isStub) {
+		return index.sources, nil
+	}
+	if err := r.loadRoll(s, b.lastSource+1); err != nil {
+		return nil, err
+	}
+	if index != nil && isStub {
+		index.sources = s.sources
+		index.hasWholeRoll = true
+	}
+	return s.sources, nil
 }
 
 // maxLedgerAttempts bounds how often a reader starts again because the agent saved the ledger during the read.

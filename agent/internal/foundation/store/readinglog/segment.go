@@ -193,6 +193,12 @@ func (s *segmentReader) findBatches(want catalog.Entry, filter batchFilter) ([]b
 	return starts, nil
 }
 
+// checkPositions verifies that the batches leave no position out, and have none twice.
+func (s *segmentReader) checkPositions(want catalog.Entry) error {
+	_, err := s.findBatches(want, batchFilter{lastSource: -1})
+	return err
+}
+
 // checkSegment reads a whole segment, and returns what it holds.
 func checkSegment(segment *seglog.Segment, want catalog.Entry) (catalog.Entry, error) {
 	s := &segmentReader{Segment: segment}
@@ -222,7 +228,5 @@ func checkSegment(segment *seglog.Segment, want catalog.Entry) (catalog.Entry, e
 			return found, err
 		}
 	}
-
-	_, err = s.findBatches(want, batchFilter{lastSource: -1}) // This selects none, and only checks.
-	return found, err
+	return found, s.checkPositions(want)
 }

@@ -19,6 +19,8 @@ const (
 	rowWeight = 16
 	// maxWindows is for a query that goes back and forth between stripes, as imports of the same period make it do.
 	maxWindows = 4
+	// maxKeptWeight is the most that a window keeps when its reader goes on to a new stripe.
+	maxKeptWeight = maxDecodedWeight / maxWindows
 )
 
 // window is the decoded readings of some sources at some positions of a stripe. Each chunk has a part of every stub, so
@@ -36,7 +38,8 @@ type window struct {
 
 	frame frame.Frame
 	// rows has, for each offset, the index of its row in the frame plus one, or 0.
-	rows   []int32
+	rows []int32
+	// weight is the most that the frame has held.
 	weight int
 }
 
@@ -65,7 +68,12 @@ func (x *windows) get(r stubRange) (*window, error) {
 		return nil, err
 	}
 	w := x.take(r, stripe)
-	if w.weights == nil {
+	if w == nil {
+		w = x.recycle()
+		w.segment = r.segment.ID
+		w.stripe = stripe
+		w.sources = r.sources
+		w.selection = chunk.Selection{Wanted: r.wanted, SlotsOnly: r.slotsOnly}
 		x.readKeys(r.segment, w)
 	}
 	from := int32(r.from - stripe)
@@ -81,9 +89,8 @@ func (x *windows) get(r stubRange) (*window, error) {
 	return w, nil
 }
 
-// take removes the window of a stripe from the list and returns it, or makes one in the memory of an old one.
+// take removes the window of a stripe from the list and returns it, or returns nil if there is none.
 func (x *windows) take(r stubRange, stripe int64) *window {
-	weight := 0
 	for i, w := range x.recent {
 		sameSources := len(w.sources) == len(r.sources) && &w.sources[0] == &r.sources[0]
 		sameSelection := w.selection.SlotsOnly == r.slotsOnly && slices.Equal(w.selection.Wanted, r.wanted)
@@ -91,23 +98,34 @@ func (x *windows) take(r stubRange, stripe int64) *window {
 			x.recent = slices.Delete(x.recent, i, i+1)
 			return w
 		}
-		weight += w.weight
 	}
+	return nil
+}
 
-	selection := chunk.Selection{Wanted: r.wanted, SlotsOnly: r.slotsOnly}
-	w := &window{segment: r.segment.ID, stripe: stripe, sources: r.sources, selection: selection}
-	for len(x.recent) == maxWindows || weight > maxDecodedWeight/2 {
-		weight -= x.recent[0].weight
-		w.frame = x.recent[0].frame
-		w.weight = x.recent[0].weight
+// recycle returns an empty window in the memory of old ones. Most readers never come back to a stripe, so a large
+// window gives up its readings here. It stays on the list, and a reader that does come back gets a frame for each.
+func (x *windows) recycle() *window {
+	w := &window{}
+	if len(x.recent) == maxWindows {
+		oldest := x.recent[0]
+		w = &window{weights: oldest.weights[:0], rows: oldest.rows, frame: oldest.frame, weight: oldest.weight}
 		x.recent = slices.Delete(x.recent, 0, 1)
+	}
+	for _, old := range x.recent {
+		if old.weight > maxKeptWeight {
+			w.frame = old.frame
+			w.weight = old.weight
+			old.frame = frame.Frame{}
+			old.weight = 0
+			old.selection.From = 0
+			old.selection.End = 0
+		}
 	}
 	return w
 }
 
 // readKeys finds out which chunks and positions have wanted readings.
 func (x *windows) readKeys(s *seglog.Segment, w *window) {
-	w.weights = []int32{}
 	for source := int64(0); source < int64(len(w.sources)); {
 		if !w.selection.Wants(int(source)) {
 			source++
