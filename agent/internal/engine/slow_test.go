@@ -64,7 +64,7 @@ func (s *testAgent) expectSlow(t *testing.T, want ...string) (reason string) {
 
 // expectEverySlot fails unless each slot from the first to the last has exactly one record.
 // It returns how many are in outages.
-func (w *world) expectEverySlot() (unpolled int) {
+func expectEverySlot(w *world) (unpolled int) {
 	interval := w.sources[0].Interval
 	var slots []time.Time
 	for _, record := range w.records() {
@@ -110,7 +110,7 @@ func TestStatusNamesTheStageThatHoldsUpTheQueueUntilItRecovers(t *testing.T) {
 				time.Sleep(30 * time.Second)
 				s.expectSlow(t)
 			})
-			if w.expectEverySlot() == 0 {
+			if expectEverySlot(w) == 0 {
 				t.Error("polling went on with a full queue")
 			}
 		})
@@ -129,7 +129,7 @@ func TestAStallOfTheDiskThatTheQueueCanHoldCostsNoSlot(t *testing.T) {
 			disk.delay.Store(0)
 			time.Sleep(70 * time.Second)
 		})
-		if unpolled := w.expectEverySlot(); unpolled > 0 {
+		if unpolled := expectEverySlot(w); unpolled > 0 {
 			t.Errorf("%d slots were not polled", unpolled)
 		}
 	})
@@ -148,7 +148,7 @@ func TestStatusNamesAProcessorThatDoesNotAnswerInTime(t *testing.T) {
 			time.Sleep(12 * time.Second)
 			s.expectSlow(t)
 		})
-		w.expectEverySlot()
+		expectEverySlot(w)
 	})
 }
 
