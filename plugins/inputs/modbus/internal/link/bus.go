@@ -44,6 +44,7 @@ type bus struct {
 	guard        *rtuGuard // nil until the bus has spoken RTU
 	deadSocket   deadSocketDetector
 	everAnswered bool // something has answered on this line
+	everBroken   bool // a request has found its connection closed
 
 	lastEnded time.Time     // when the last request was answered or timed out
 	lastGap   time.Duration // the request gap of the device that made that request
@@ -156,6 +157,7 @@ func (b *bus) finish(q request, pdu []byte, err error) ([]byte, error) {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, b.handleTimeout(q.unit)
 	}
+	b.everBroken = true
 	b.disconnect()
 	return nil, errBroken
 }
@@ -275,7 +277,7 @@ func (b *bus) roundTrip(ctx context.Context, o *Options, frame []byte) ([]byte, 
 	}()
 
 	traceSent(o.Trace, frame)
-	if n, err := writeRequest(ctx, conn, frame, b.lastEnded); err != nil {
+	if n, err := b.writeRequest(ctx, frame); err != nil {
 		if n > 0 {
 			b.disconnect() // the device would read the next request as the rest of this partial frame
 		}

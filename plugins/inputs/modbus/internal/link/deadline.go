@@ -70,6 +70,8 @@ const cancelCheckInterval = 250 * time.Millisecond
 type contextReader struct {
 	ctx  context.Context
 	conn connection
+	// overdue says that ctx has ended, and that what had arrived by then has been read.
+	overdue bool
 }
 
 // extendDeadline sets the connection's deadline to the next check of the context.
@@ -89,9 +91,21 @@ func (r *contextReader) Read(b []byte) (int, error) {
 		}
 		hasTime := r.extendDeadline()
 		if !hasTime {
-			return n, err
+			return r.readOverdue(b)
 		}
 	}
+}
+
+// readOverdue reads what has arrived although ctx has ended, since on a busy machine an answer that came in time may
+// not have been seen yet. It does so only once, so that a device that never stops cannot hold the link.
+func (r *contextReader) readOverdue(b []byte) (int, error) {
+	if r.overdue || !hasUnreadBytes(r.conn) {
+		return 0, os.ErrDeadlineExceeded
+	}
+	r.overdue = true
+	_ = r.conn.SetDeadline(time.Now().Add(cancelCheckInterval))
+	defer r.extendDeadline()
+	return r.conn.Read(b)
 }
 
 // waitingWriter is a connection that can wait for an answer without trying to read it first.
@@ -104,11 +118,12 @@ const maxIdleForWait = 5 * time.Second
 
 // writeRequest writes a frame. Where it can, it also waits until something new arrives, or until the connection's
 // deadline. What had arrived before, such as the end of the connection, is then found that much later. So it waits
-// only if that is unlikely, and leaves enough time.
-func writeRequest(ctx context.Context, conn connection, frame []byte, lastUsed time.Time) (int, error) {
-	w, ok := conn.(waitingWriter)
-	if ok && time.Since(lastUsed) < maxIdleForWait && timeLeft(ctx) > 2*cancelCheckInterval {
+// only if that is unlikely, and leaves enough time. It never waits on an RTU line, where [copyWatch] times the reads.
+func (b *bus) writeRequest(ctx context.Context, frame []byte) (int, error) {
+	w, canWait := b.conn.(waitingWriter)
+	likelyOpen := !b.everBroken && time.Since(b.lastEnded) < maxIdleForWait
+	if canWait && likelyOpen && !b.line.RTU && timeLeft(ctx) > 2*cancelCheckInterval {
 		return w.writeAndWait(frame)
 	}
-	return conn.Write(frame)
+	return b.conn.Write(frame)
 }

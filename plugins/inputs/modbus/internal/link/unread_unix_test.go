@@ -3,6 +3,7 @@
 package link
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -25,31 +26,59 @@ func (c *stalledConn) SetDeadline(t time.Time) error {
 	return c.TCPConn.SetDeadline(t)
 }
 
-func TestStaleAnswersAreDrainedOnABusyMachine(t *testing.T) {
+// newTCPPair returns the two ends of a connection.
+func newTCPPair(t *testing.T) (client *net.TCPConn, device net.Conn) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer listener.Close()
-	client, err := net.Dial("tcp", listener.Addr().String())
+	conn, err := net.Dial("tcp", listener.Addr().String())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer client.Close()
-	gateway, err := listener.Accept()
+	t.Cleanup(func() { conn.Close() })
+	device, err = listener.Accept()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer gateway.Close()
+	t.Cleanup(func() { device.Close() })
+	return conn.(*net.TCPConn), device
+}
 
-	const stale = "answers to another master"
-	if _, err := io.WriteString(gateway, stale); err != nil {
+// deliver sends a text, and waits until it has arrived.
+func deliver(t *testing.T, from net.Conn, to connection, text string) {
+	if _, err := io.WriteString(from, text); err != nil {
 		t.Fatal(err)
 	}
-	conn := &stalledConn{TCPConn: client.(*net.TCPConn)}
-	for !hasUnreadBytes(conn) {
+	for !hasUnreadBytes(to) {
 		time.Sleep(time.Millisecond)
 	}
+}
+
+func TestAnAnswerThatHasArrivedIsReadOnABusyMachine(t *testing.T) {
+	client, device := newTCPPair(t)
+	deliver(t, device, client, "answer")
+	ctx, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	r := &contextReader{ctx: ctx, conn: client}
+	r.extendDeadline()
+
+	buffer := make([]byte, maxTCPFrame)
+	if n, err := r.Read(buffer); string(buffer[:n]) != "answer" || err != nil {
+		t.Errorf("read %q: %v", buffer[:n], err)
+	}
+	deliver(t, device, client, "a device that never stops")
+	if n, err := r.Read(buffer); n != 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("then read %q: %v", buffer[:n], err)
+	}
+}
+
+func TestStaleAnswersAreDrainedOnABusyMachine(t *testing.T) {
+	const stale = "answers to another master"
+	client, gateway := newTCPPair(t)
+	deliver(t, gateway, client, stale)
+	conn := &stalledConn{TCPConn: client}
 	drained, err := io.ReadAll(&burstReader{ctx: t.Context(), conn: conn, silence: minListenTime})
 	if string(drained) != stale || !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("drained %q, and then %v", drained, err)
