@@ -132,13 +132,65 @@ func countedMeter(t *testing.T) meter {
 	reload := m.onDisk()
 	m.pollFlakily(1, june(1), june(61))
 	reload()
+	countOldDays(m)
+	return m
+}
+
+func countOldDays(m meter) {
 	c := ledger.Coarsening{Level: aging.Days, Periods: []ledger.Period{{From: minTime, To: now}}}
 	for until := now; !until.IsZero(); {
 		var err error
 		until, err = c.Step(m.ledger)
-		must(t, err)
+		must(m.t, err)
 	}
-	return m
+}
+
+func TestEqualCountsOfOtherPollsAreNotTakenForTheSame(t *testing.T) {
+	var tracks []Track
+	q := Query{From: june(2), To: june(3), Now: now}
+	for failing := range 2 {
+		m := newMeter(t, 5*time.Minute)
+		reload := m.onDisk()
+		for i, slot := range every(m.source.Interval, june(1), june(61)) {
+			r := &sdk.Reading{Source: m.source, Slot: slot, Revision: 1}
+			if i%8 == 1+failing {
+				r.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout}}
+			}
+			must(t, m.ledger.Add(r))
+		}
+		reload()
+		countOldDays(m)
+		tracks = append(tracks, m.track(q))
+	}
+	// One agent or the other has each slot Good.
+	if count := slotsOfTracks(t, q, tracks...).Count("", q.From, q.To); count != (Count{Expected: 288, Unknown: 288}) {
+		t.Errorf("the day has %+v", count)
+	}
+}
+
+func TestCountsOfTheSamePollsAreExactWhereverTheyAreDivided(t *testing.T) {
+	q := Query{From: june(2), To: june(20), Now: now}
+	var tracks []Track
+	var want Count
+	for _, hours := range []time.Duration{5, 7} {
+		m := newMeter(t, 5*time.Minute)
+		reload := m.onDisk()
+		m.pollFlakily(1, june(1), june(61))
+		reload()
+		want = m.slots(q).Count("", q.From, q.To)
+		c := ledger.Coarsening{
+			Level:   aging.Days,
+			Periods: []ledger.Period{{From: minTime, To: now}},
+			NextCut: func(_ ledger.Key, t time.Time) time.Time { return t.Truncate(hours * time.Hour).Add(hours * time.Hour) },
+		}
+		_, err := c.Step(m.ledger)
+		must(t, err)
+		tracks = append(tracks, m.track(q))
+	}
+	got := slotsOfTracks(t, q, tracks...).Count("", q.From, q.To)
+	if got != want || !slices.ContainsFunc(tracks[0].Stretches, Stretch.IsCounted) {
+		t.Errorf("got %+v, want %+v from counted days", got, want)
+	}
 }
 
 func TestCountedDaysAreExactOrUnknown(t *testing.T) {

@@ -2,7 +2,6 @@ package completeness
 
 import (
 	"bytes"
-	"maps"
 	"slices"
 	"sort"
 	"time"
@@ -55,15 +54,20 @@ func countListsIn(lists [][]Stretch, from, to time.Time) int {
 func withoutRedundant(list, others []Stretch) []Stretch {
 	var whole, outages []Stretch
 	for _, other := range others {
-		if other.Mix == nil {
+		isDone := len(whole) > 0 && whole[len(whole)-1].To.After(other.From)
+		if other.Mix == nil || isDone || len(reaching(list, other.From, other.To)) == 0 {
 			continue
 		}
-		overlap := reaching(list, other.From, other.To)
-		switch {
-		case len(overlap) == 0:
-		case haveSameRecords(other, overlap):
-			whole = append(whole, other)
-		case other.IsCounted():
+		if !other.IsCounted() {
+			if isSameMix(other, reaching(list, other.From, other.To)[0]) {
+				whole = append(whole, other)
+			}
+			continue
+		}
+		from, to := widenToCounts(other.From, other.To, list, others)
+		if haveSameRecords(other, within(reaching(list, from, to), from, to), within(reaching(others, from, to), from, to)) {
+			whole = append(whole, Stretch{Run: ledger.Run{From: from, To: to}})
+		} else {
 			outages = append(outages, other)
 		}
 	}
@@ -88,48 +92,54 @@ func withoutRedundant(list, others []Stretch) []Stretch {
 	return left
 }
 
-// haveSameRecords reports whether some stretches have the same records in the time of a mix as that has. Two members
-// poll one device only around a handover, where no run is counted. So equal counts there are of the same polls.
-func haveSameRecords(mixed Stretch, stretches []Stretch) bool {
-	if !mixed.IsCounted() {
-		s := stretches[0]
-		return s.Mix != nil && s.From.Equal(mixed.From) && s.To.Equal(mixed.To) && areAlike(s.Run, mixed.Run) &&
-			s.Mix.From == mixed.Mix.From && slices.Equal(s.Mix.Shares, mixed.Mix.Shares) &&
-			bytes.Equal(s.Mix.Places, mixed.Mix.Places) && len(s.ShareOutlooks) <= len(mixed.ShareOutlooks)
+// isSameMix reports whether a stretch adds nothing to one that has a mix with its places.
+func isSameMix(mixed, s Stretch) bool {
+	return s.Mix != nil && s.From.Equal(mixed.From) && s.To.Equal(mixed.To) && areAlike(s.Run, mixed.Run) &&
+		s.Mix.From == mixed.Mix.From && slices.Equal(s.Mix.Shares, mixed.Mix.Shares) &&
+		bytes.Equal(s.Mix.Places, mixed.Mix.Places) && len(s.ShareOutlooks) <= len(mixed.ShareOutlooks)
+}
+
+// widenToCounts widens [from, to) until it cuts no counted stretch of the lists. Each store divides a day at places of
+// its own, and all do so at midnight.
+func widenToCounts(from, to time.Time, lists ...[]Stretch) (time.Time, time.Time) {
+	for _, list := range lists {
+		for _, s := range reaching(list, from, to) {
+			if s.IsCounted() && (s.From.Before(from) || s.To.After(to)) {
+				return widenToCounts(earlier(from, s.From), later(to, s.To), lists...)
+			}
+		}
 	}
-	want, known := tallyLike(mixed, []Stretch{mixed})
-	got, otherKnown := tallyLike(mixed, within(stretches, mixed.From, mixed.To))
-	return known && otherKnown && maps.Equal(got, want)
+	return from, to
 }
 
-// outcome is how a slot with a reading went.
-type outcome struct {
-	quality sdk.Quality
-	points  string
+// haveSameRecords reports whether two lists of one time have the same gaps. Equal counts do not show that, since two
+// agents can have polled the device at once.
+func haveSameRecords(model Stretch, a, b []Stretch) bool {
+	first, firstKnown := digestLike(model, a)
+	second, secondKnown := digestLike(model, b)
+	return firstKnown && secondKnown && first == second
 }
 
-// tallyLike counts the slots of some stretches by their outcomes. All must be readings on the schedule and with the
-// points of a model.
-func tallyLike(model Stretch, stretches []Stretch) (tally map[outcome]int64, known bool) {
-	tally = map[outcome]int64{}
+// digest stands for the readings of a time.
+type digest struct {
+	slots       int64
+	fingerprint uint32
+}
+
+// digestLike is known only for readings on the schedule and with the points of a model.
+func digestLike(model Stretch, stretches []Stretch) (sum digest, known bool) {
 	for _, s := range stretches {
 		if s.Outage || s.Schedule() != model.Schedule() || !slices.Equal(s.Layout.Names, model.Layout.Names) {
-			return nil, false
+			return digest{}, false
 		}
-		if s.Mix == nil {
-			tally[outcome{quality: s.Quality, points: s.Points}] += s.Slots()
-			continue
-		}
-		slots, known := s.ShareSlots()
+		fingerprint, known := s.Fingerprint()
 		if !known {
-			return nil, false
+			return digest{}, false
 		}
-		for i, share := range s.Mix.Shares {
-			tally[outcome{quality: share.Quality, points: share.Points}] += slots[i]
-		}
+		sum.slots += s.Slots()
+		sum.fingerprint += fingerprint
 	}
-	maps.DeleteFunc(tally, func(_ outcome, slots int64) bool { return slots == 0 })
-	return tally, true
+	return sum, true
 }
 
 // mergeCounted returns what is known of a time that several stretches cover, if one of them is counted and none is

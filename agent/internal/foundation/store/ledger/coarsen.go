@@ -276,6 +276,9 @@ func (c *dayCounter) finish() {
 	if len(c.runs) >= minMixRuns {
 		mix := newMix(c.runs)
 		mix.Places = nil
+		for _, run := range c.runs {
+			mix.Fingerprint += plainFingerprint(run.run())
+		}
 		c.entries = append(c.entries, entryOfMix(c.runs, mix))
 	} else {
 		for _, run := range c.runs {

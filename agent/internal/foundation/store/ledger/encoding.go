@@ -8,8 +8,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// This file packs lists of entries. docs/store.md describes the bytes. A list has each of its outcomes, reasons and
-// layouts' ids once, and needs no other list, so damage to one costs no other.
+// This file packs lists of entries. A list has each of its outcomes, reasons and layouts' ids once,
+// and needs no other list, so damage to one costs no other.
 
 // The flags of an entry, which are below the index of its outcome.
 const (
@@ -98,6 +98,9 @@ func (enc *encoder) kindOf(e entry) {
 	}
 	enc.uint(uint64(len(e.mix.Places)))
 	enc.data = append(enc.data, e.mix.Places...)
+	if !e.mix.hasPlaces() {
+		enc.uint(uint64(e.mix.Fingerprint))
+	}
 }
 
 // outcome appends the index of an outcome with some flags, and the outcome itself if it is new.
@@ -278,5 +281,8 @@ func (l *listDecoder) mix(o *outcome) *Mix {
 		mix.Shares[i] = Share{Quality: o.quality, Points: o.points, Reason: o.reason, Slots: int64(l.uint())}
 	}
 	mix.Places = l.take(l.uint())
+	if !mix.hasPlaces() {
+		mix.Fingerprint = uint32(l.uint())
+	}
 	return mix
 }

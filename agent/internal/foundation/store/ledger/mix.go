@@ -24,6 +24,8 @@ type Mix struct {
 	// It is a list of unsigned varints. A number n above 0 stands for n-1 usual slots and then one unusual run. That has
 	// one slot and the share of the unusual run before, unless n comes after a 0, a share and a number of slots.
 	Places []byte `json:",omitempty"`
+	// Fingerprint is that of [Run.Fingerprint], if only the counts are left.
+	Fingerprint uint32 `json:",omitempty"`
 }
 
 // Share is the slots of a mix that went in one way. Its fields mean what those of [Run] do.
@@ -144,6 +146,23 @@ func (r Run) Unfold() iter.Seq[Run] {
 			}
 			row.From = row.From.Add(r.Interval)
 			row.Joined = false
+		}
+	}
+}
+
+// UnfoldWithin yields the plain runs that some runs stand for, cut to the slots that start in [from, to).
+func UnfoldWithin(runs []Run, from, to time.Time) iter.Seq[Run] {
+	return func(yield func(Run) bool) {
+		for _, run := range runs {
+			run = run.Within(from, to)
+			if run.Slots() == 0 {
+				continue
+			}
+			for plain := range run.Unfold() {
+				if !yield(plain) {
+					return
+				}
+			}
 		}
 	}
 }
