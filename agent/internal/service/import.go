@@ -120,27 +120,26 @@ func recordedSlots(
 
 	var folded []ledger.Run
 	err := s.agent.Store.Readings.LockLedger(func(l *ledger.Ledger) (err error) {
-		folded, err = l.History(key).Folded(request.From, request.To, 1)
+		folded, err = l.History(key).FoldedRuns(request.From, request.To)
 		return err
 	})
 	if err != nil {
 		return nil, err
-	}
-	var runs []ledger.Run
-	for _, run := range folded {
-		switch {
-		case run.SlotLength > 0:
-			runs = slices.AppendSeq(runs, run.Unfold())
-		case run.To.After(request.From) && run.From.Before(request.To):
-			runs = append(runs, run)
-		}
 	}
 	const requireAll = true
 	onPeers, err := s.agent.Reviser.OtherAgents.Runs([]ledger.Key{key}, request.From, request.To, requireAll)
 	if err != nil {
 		return nil, err
 	}
-	return joinRuns(append(runs, onPeers[key]...)), nil
+	var runs []ledger.Run
+	for _, run := range slices.Concat(folded, onPeers[key]) {
+		if run.SlotLength > 0 { // Nothing is recorded between its slots.
+			runs = slices.AppendSeq(runs, run.Unfold())
+		} else {
+			runs = append(runs, run)
+		}
+	}
+	return joinRuns(runs), nil
 }
 
 // joinRuns merges the runs that touch or overlap, and have the same slot times, into stretches.

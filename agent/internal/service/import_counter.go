@@ -172,11 +172,11 @@ func (r *counterReader) findObstacle(window revise.Window, elsewhere []ledger.Ru
 		return err
 	}
 	name := r.source.Points[r.point].Name
-	for _, run := range slices.Concat(history.Runs, elsewhere) {
-		if run.Qualities().Point(name) != sdk.Good || !slices.Contains(run.Layout.Names, name) {
+	for run := range ledger.UnfoldWithin(slices.Concat(history.Runs, elsewhere), window.From, window.To) {
+		mayBeGood := run.IsCounted() || run.Qualities().Point(name) == sdk.Good
+		if !mayBeGood || !slices.Contains(run.Layout.Names, name) {
 			continue
 		}
-		run = run.Within(window.From, window.To)
 		first, _ := slices.BinarySearchFunc(found, run.From, time.Time.Compare)
 		end, _ := slices.BinarySearchFunc(found, run.To, time.Time.Compare)
 		if run.Slots() > int64(max(0, end-first)) {

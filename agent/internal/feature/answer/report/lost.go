@@ -29,41 +29,44 @@ func WholeFrom(ctx context.Context, reader *store.Reader, q Request) (wholeFrom 
 	}
 
 	err = withBook(ctx, reader, q, func(b *summary.Book) error {
-		wholeFrom, err = endOfLastLoss(b, q, runs, roll)
-		if err != nil {
-			return err
+		search := lossSearch{book: b, request: q, numeric: numericPoints(b, roll)}
+		for key, folded := range runs {
+			if err := cmp.Or(ctx.Err(), search.searchFolded(key, folded)); err != nil {
+				return err
+			}
 		}
-		return ctx.Err()
+		wholeFrom = search.end
+		return nil
 	})
 	return wholeFrom, err
 }
 
-// endOfLastLoss returns the end of the last slot of the runs that the summaries lack, or the zero time.
-func endOfLastLoss(b *summary.Book, q Request, runs map[ledger.Key][]ledger.Run, roll []*sdk.Source) (time.Time, error) {
-	var last time.Time
-	numeric := numericPoints(b, roll)
-	for key, runsOfDevice := range runs {
-		points, isKnown := numeric[key]
-		names := slices.Collect(maps.Keys(points))
-		for point, runsOfPoint := range runsByPoint(key, runsOfDevice, names, q) {
-			entries, isNumeric := points[point]
-			if isKnown && !isNumeric {
-				continue
-			}
-			end, err := endOfUncovered(b, entries, runsOfPoint)
-			if err != nil {
-				return time.Time{}, err
-			}
-			if end.After(last) {
-				last = end
+// runsAtRisk returns each device's folded runs, in order, for the times of [periodsAtRisk].
+func runsAtRisk(reader *store.Reader, q Request) (runs map[ledger.Key][]ledger.Run, err error) {
+	periods := periodsAtRisk(reader, q)
+	if len(periods) == 0 {
+		return nil, nil
+	}
+	err = reader.Readings.Ledger(func(l *ledger.Ledger) error {
+		runs = map[ledger.Key][]ledger.Run{}
+		for _, key := range l.Keys() {
+			for _, p := range periods {
+				err := l.History(key).WalkFolded(p.From, p.To, func(run ledger.Run) bool {
+					runs[key] = append(runs[key], run)
+					return true
+				})
+				if err != nil {
+					return err
+				}
 			}
 		}
-	}
-	return last, nil
+		return nil
+	})
+	return runs, err
 }
 
-// runsAtRisk returns each device's runs, in order, for the parts of the period in which the summaries may lack readings.
-func runsAtRisk(reader *store.Reader, q Request) (runs map[ledger.Key][]ledger.Run, err error) {
+// periodsAtRisk returns the parts of the period in which the summaries may lack readings.
+func periodsAtRisk(reader *store.Reader, q Request) []ledger.Period {
 	asked := q.period()
 	var periods []ledger.Period
 	for _, p := range reader.Readings.Unsummarized() {
@@ -73,29 +76,56 @@ func runsAtRisk(reader *store.Reader, q Request) (runs map[ledger.Key][]ledger.R
 			periods = append(periods, ledger.Period{From: time.Unix(0, from), To: time.Unix(0, to)})
 		}
 	}
-	if len(periods) == 0 {
-		return nil, nil
-	}
+	return periods
+}
 
-	err = reader.Readings.Ledger(func(l *ledger.Ledger) error {
-		runs = map[ledger.Key][]ledger.Run{}
-		for _, key := range l.Keys() {
-			for _, p := range periods {
-				found, err := l.Runs(key, p.From, p.To)
-				if err != nil {
-					return err
-				}
-				for _, run := range found {
-					run = run.Within(p.From, p.To)
-					if run.Slots() > 0 {
-						runs[key] = append(runs[key], run)
-					}
-				}
+// runsPerSearch is how many runs are compared with the summaries at a time.
+const runsPerSearch = 1024
+
+// lossSearch finds the last slot that the ledger has and the summaries lack.
+type lossSearch struct {
+	book    *summary.Book
+	request Request
+	numeric map[ledger.Key]map[string][]*summary.Entry
+	// end is the end of the last such slot so far, or the zero time.
+	end time.Time
+}
+
+// searchFolded unfolds a device's runs a few at a time.
+func (s *lossSearch) searchFolded(key ledger.Key, folded []ledger.Run) error {
+	var runs []ledger.Run
+	for _, run := range folded {
+		for plain := range run.Unfold() {
+			runs = append(runs, plain)
+			if len(runs) < runsPerSearch {
+				continue
 			}
+			if err := s.search(key, runs); err != nil {
+				return err
+			}
+			runs = runs[:0]
 		}
-		return nil
-	})
-	return runs, err
+	}
+	return s.search(key, runs)
+}
+
+func (s *lossSearch) search(key ledger.Key, runs []ledger.Run) error {
+	points, isKnown := s.numeric[key]
+	names := slices.Collect(maps.Keys(points))
+	for point, runsOfPoint := range runsByPoint(key, runs, names, s.request) {
+		entries, isNumeric := points[point]
+		if isKnown && !isNumeric {
+			continue
+		}
+		end, err := endOfUncovered(s.book, entries, runsOfPoint)
+		if err != nil {
+			return err
+		}
+		if end.After(s.end) {
+			s.end = end
+		}
+	}
+	return nil
 }
 
 // runsByPoint returns, for each selected point of a device, the runs in which it had a Good value or may have had one.

@@ -206,11 +206,13 @@ func (b *Backfill) withoutFilledElsewhere(key ledger.Key, runs []ledger.Run) []l
 	return withoutGood(runs, held[key])
 }
 
-// withoutGood returns the slots of some runs that none of the others has Good.
+// withoutGood returns the slots of some runs that none of the others, which can be folded, has Good.
 func withoutGood(runs, others []ledger.Run) []ledger.Run {
-	for _, other := range others {
-		if other.Quality == sdk.Good {
-			runs = withoutPeriod(runs, other.From, other.To)
+	for _, folded := range others {
+		for other := range folded.Unfold() {
+			if other.Quality == sdk.Good {
+				runs = withoutPeriod(runs, other.From, other.To)
+			}
 		}
 	}
 	return runs

@@ -26,6 +26,8 @@ type RunsRequest struct {
 	Keys []ledger.Key
 	From time.Time
 	To   time.Time
+	// Folded says that the caller takes folded runs, which a member of release 9ec556b neither asks for nor gives.
+	Folded bool `json:",omitempty"`
 }
 
 // DeviceRuns is one device's part of the answer to a [RunsRequest].
@@ -34,8 +36,8 @@ type DeviceRuns struct {
 	Runs []ledger.Run
 }
 
-// Runs returns the runs that the other stores' ledgers have for some devices. With requireAll, it fails unless every
-// store answers in full. Otherwise a member that does not answer counts with what its copy has.
+// Runs returns the folded runs that the other stores' ledgers have for some devices. With requireAll, it fails unless
+// every store answers in full. Otherwise a member that does not answer counts with what its copy has.
 func (s Stores) Runs(ctx context.Context, request RunsRequest, requireAll bool) (map[ledger.Key][]ledger.Run, error) {
 	if len(request.Keys) > maxKeys {
 		request.Keys = nil
@@ -66,6 +68,7 @@ func (s Stores) Runs(ctx context.Context, request RunsRequest, requireAll bool) 
 
 // askRuns reports false if the store has not answered.
 func askRuns(ctx context.Context, stores *peer.Stores, st *peer.Store, request RunsRequest) ([]DeviceRuns, bool) {
+	request.Folded = true
 	answer, ok := peer.AskStore(ctx, stores, st, peer.Question[[]DeviceRuns]{
 		Name:     CallRuns,
 		Request:  request,
@@ -88,7 +91,7 @@ func ReadRuns(dir string, request RunsRequest) ([]DeviceRuns, error) {
 		if len(keys) == 0 {
 			keys = l.Keys()
 		}
-		answer, err = runsOfDevices(l, keys, request.From, request.To)
+		answer, err = runsOfDevices(l, keys, request)
 		return err
 	})
 	return answer, cmp.Or(err, reader.Damage())
@@ -112,7 +115,7 @@ func AnswerRuns(s *store.Store, request RunsRequest) ([]DeviceRuns, error) {
 	for someKeys := range slices.Chunk(keys, devicesPerLock) {
 		var found []DeviceRuns
 		err := s.Readings.LockLedger(func(l *ledger.Ledger) (err error) {
-			found, err = runsOfDevices(l, someKeys, request.From, request.To)
+			found, err = runsOfDevices(l, someKeys, request)
 			return err
 		})
 		if err != nil {
@@ -123,11 +126,15 @@ func AnswerRuns(s *store.Store, request RunsRequest) ([]DeviceRuns, error) {
 	return answer, nil
 }
 
-// runsOfDevices leaves out the devices that have no runs in [from, to).
-func runsOfDevices(l *ledger.Ledger, keys []ledger.Key, from, to time.Time) ([]DeviceRuns, error) {
-	var found []DeviceRuns
+// runsOfDevices leaves out the devices that have no runs in the request's period.
+func runsOfDevices(l *ledger.Ledger, keys []ledger.Key, request RunsRequest) (found []DeviceRuns, err error) {
 	for _, key := range keys {
-		runs, err := l.Runs(key, from, to)
+		var runs []ledger.Run
+		if request.Folded {
+			runs, err = l.History(key).FoldedRuns(request.From, request.To)
+		} else {
+			runs, err = l.Runs(key, request.From, request.To)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -3,7 +3,6 @@ package revise
 import (
 	"fmt"
 	"maps"
-	"math"
 	"net/url"
 	"slices"
 	"strconv"
@@ -57,10 +56,11 @@ func adoptionEvents(quarters []Window, now time.Time) []*sdk.Event {
 	return events
 }
 
-func adoptionsIn(s *store.Store) (map[ledger.Key]Adoptions, error) {
+// adoptionsIn returns a store's adoptions in the time of some quarter hours, which are in order.
+func adoptionsIn(s *store.Store, quarters []Window) (map[ledger.Key]Adoptions, error) {
 	reader := s.Reader()
 	defer reader.Close()
-	return LoadAdoptions(reader, math.MinInt64, math.MaxInt64)
+	return LoadAdoptions(reader, quarters[0].From.UnixNano(), quarters[len(quarters)-1].To.UnixNano())
 }
 
 // LoadAdoptions returns a store's adoptions of the quarter hours that reach into [from, to), by the names under which

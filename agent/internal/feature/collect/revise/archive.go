@@ -2,6 +2,7 @@ package revise
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -202,16 +203,26 @@ func ReadWindows(query QueryFunc, windows []Window, yield func(*sdk.Reading) err
 }
 
 func readAround(query QueryFunc, windows []Window, yield func(*sdk.Reading) error) error {
-	windows = slices.Clone(windows)
-	slices.SortFunc(windows, func(a, b Window) int { return a.From.Compare(b.From) })
-	for len(windows) > 0 {
-		next, covered := queryForFirst(windows)
-		windows = windows[covered:]
+	for next := range queriesFor(windows) {
 		if err := query(next, onlyReadings(yield)); err != nil {
 			return fmt.Errorf("reading stored values to compare with: %w", err)
 		}
 	}
 	return nil
+}
+
+// queriesFor yields, in order, the queries that cover some windows.
+func queriesFor(windows []Window) iter.Seq[store.Query] {
+	return func(yield func(store.Query) bool) {
+		left := slices.SortedFunc(slices.Values(windows), func(a, b Window) int { return a.From.Compare(b.From) })
+		for len(left) > 0 {
+			query, covered := queryForFirst(left)
+			left = left[covered:]
+			if !yield(query) {
+				return
+			}
+		}
+	}
 }
 
 // queryForFirst returns a query for the first of some sorted windows and those

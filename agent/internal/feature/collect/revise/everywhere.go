@@ -13,6 +13,7 @@ import (
 // The methods in this file read one device in this store and all others. They fail unless every store answers.
 
 // RunsElsewhere returns the other stores' runs that have readings in [from, to), cut to it and ordered by their starts.
+// They can be folded.
 func (r *Reviser) RunsElsewhere(device ledger.Key, from, to time.Time) ([]ledger.Run, error) {
 	const requireAll = true
 	found, err := r.OtherAgents.Runs([]ledger.Key{device}, from, to, requireAll)
@@ -61,16 +62,15 @@ func (r *Reviser) LastGoodReading(source *sdk.Source, point int, before time.Tim
 	if len(windows) > 0 {
 		slot = windows[0].From
 	}
-	runs, err := goodRunsElsewhere(r, source, point, slot, before)
-	if err != nil || len(windows)+len(runs) == 0 {
+	first, last, err := goodSlotsElsewhere(r, source, point, slot, before)
+	isElsewhere := !first.IsZero()
+	if err != nil || len(windows) == 0 && !isElsewhere {
 		return nil, err
 	}
-	for _, run := range runs {
-		if run.Last().After(slot) {
-			slot = run.Last()
-		}
+	if isElsewhere {
+		slot = last
 	}
-	return r.readingAt(ledger.KeyOf(source), slot, len(runs) > 0)
+	return r.readingAt(ledger.KeyOf(source), slot, isElsewhere)
 }
 
 // NextGoodReading is [Reviser.LastGoodReading] for the first reading from a time on.
@@ -83,19 +83,33 @@ func (r *Reviser) NextGoodReading(source *sdk.Source, point int, from time.Time)
 	if len(windows) > 0 {
 		slot = windows[0].From
 	}
-	runs, err := goodRunsElsewhere(r, source, point, from, slot.Add(time.Nanosecond))
-	if err != nil || len(windows)+len(runs) == 0 {
+	first, _, err := goodSlotsElsewhere(r, source, point, from, slot.Add(time.Nanosecond))
+	isElsewhere := !first.IsZero()
+	if err != nil || len(windows) == 0 && !isElsewhere {
 		return nil, err
 	}
-	if len(runs) > 0 {
-		slot = runs[0].From
+	if isElsewhere {
+		slot = first
 	}
-	return r.readingAt(ledger.KeyOf(source), slot, len(runs) > 0)
+	return r.readingAt(ledger.KeyOf(source), slot, isElsewhere)
 }
 
-func goodRunsElsewhere(r *Reviser, source *sdk.Source, point int, from, to time.Time) ([]ledger.Run, error) {
+// goodSlotsElsewhere returns the first and the last slot in [from, to) in which another store has a point Good, or
+// zero times.
+func goodSlotsElsewhere(r *Reviser, source *sdk.Source, point int, from, to time.Time) (first, last time.Time, err error) {
 	runs, err := r.RunsElsewhere(ledger.KeyOf(source), from, to)
-	return slices.DeleteFunc(runs, func(run ledger.Run) bool { return !isGoodIn(run, source)(point) }), err
+	for run := range ledger.UnfoldWithin(runs, from, to) {
+		if !isGoodIn(run, source)(point) {
+			continue
+		}
+		if first.IsZero() || run.From.Before(first) {
+			first = run.From
+		}
+		if run.Last().After(last) {
+			last = run.Last()
+		}
+	}
+	return first, last, err
 }
 
 func (r *Reviser) readingAt(device ledger.Key, slot time.Time, isElsewhere bool) (*sdk.Reading, error) {

@@ -14,7 +14,7 @@ import (
 type OtherAgents interface {
 	// Exist reports whether there are any. It asks nobody.
 	Exist() bool
-	// Runs returns their runs of some devices in [from, to). With requireAll it fails
+	// Runs returns their runs of some devices in [from, to), which can be folded. With requireAll it fails
 	// unless every agent answers, and otherwise it leaves out those that do not.
 	Runs(devices []ledger.Key, from, to time.Time, requireAll bool) (map[ledger.Key][]ledger.Run, error)
 	// Readings returns their readings in some windows, in no order. It fails unless every agent answers.
@@ -48,13 +48,16 @@ func (r *Reviser) settleWithOtherAgents(
 
 	var remaining, contested []slotOffers
 	for _, offers := range slots {
-		if isCountedIn(runs[ledger.KeyOf(offers[0].Source)], offers[0].Slot) {
+		ofDevice := runs[ledger.KeyOf(offers[0].Source)]
+		slot := offers[0].Slot
+		if isCountedIn(ofDevice, slot) {
 			tally.refuse(pastRetention, offers.countValues())
 			continue
 		}
+		held := slices.Collect(ledger.UnfoldWithin(ofDevice, slot, slot.Add(time.Nanosecond)))
 		replaces := false
 		for _, reading := range offers {
-			replaces = dropLosingValues(reading, runs[ledger.KeyOf(reading.Source)], offer.Policy, tally) || replaces
+			replaces = dropLosingValues(reading, held, offer.Policy, tally) || replaces
 		}
 		switch {
 		case replaces:
@@ -73,15 +76,15 @@ func isCountedIn(runs []ledger.Run, slot time.Time) bool {
 	})
 }
 
-// dropLosingValues takes out of a reading the values that lose against other agents' runs. It reports whether one of
-// the rest would replace a Good value.
+// dropLosingValues takes out of a reading the values that lose against other agents' runs of its slot. It reports
+// whether one of the rest would replace a Good value.
 func dropLosingValues(reading *sdk.Reading, runs []ledger.Run, policy Policy, tally *Tally) (replaces bool) {
 	for point, offered := range cellsOf(reading) {
 		if offered.value.IsZero() {
 			continue
 		}
 
-		held := cell{quality: bestQualityIn(runs, reading.Slot, reading.Source.Points[point].Name)}
+		held := cell{quality: bestQualityIn(runs, reading.Source.Points[point].Name)}
 		if !offerWins(policy, held, offered) {
 			tally.Kept++
 			dropPoint(reading, point)
@@ -97,12 +100,11 @@ func dropPoint(reading *sdk.Reading, point int) {
 	reading.Problems = slices.DeleteFunc(reading.Problems, func(p sdk.Problem) bool { return p.Point == point })
 }
 
-// bestQualityIn returns the best quality that any of the runs has for a point at a slot.
-func bestQualityIn(runs []ledger.Run, slot time.Time, point string) sdk.Quality {
+// bestQualityIn returns the best quality that any of the runs has for a point.
+func bestQualityIn(runs []ledger.Run, point string) sdk.Quality {
 	best := sdk.BadOutOfService
 	for _, run := range runs {
-		hasSlot := run.Within(slot, slot.Add(time.Nanosecond)).Slots() > 0
-		if hasSlot && slices.Contains(run.Layout.Names, point) {
+		if slices.Contains(run.Layout.Names, point) {
 			best = sdk.BetterQuality(best, run.Qualities().Point(point))
 		}
 	}

@@ -97,42 +97,47 @@ func (r *Reviser) timelinesOf(readings []*sdk.Reading) (map[ledger.Key]*timeline
 	}
 
 	from, to := periodOf(readings)
-	query := store.Query{From: from, To: to}
+	var windows []Window
 	for key, t := range timelines {
 		runs, err := r.runsAround(key, from, to)
 		if err != nil {
 			return nil, err
 		}
 		t.runs = runs
-		query = widenToRuns(query, runs)
+		windows = append(windows, Window{Device: key, From: from, To: to})
+		windows = append(windows, slotsBeside(key, runs, from, to)...)
 	}
 
-	if err := r.findSpans(timelines, query); err != nil {
-		return nil, err
+	// The records on the two sides can be years away, so they have queries of their own.
+	for query := range queriesFor(windows) {
+		if err := r.findSpans(timelines, query); err != nil {
+			return nil, err
+		}
 	}
 	return timelines, nil
 }
 
-// widenToRuns widens a query to a slot of the first run and of the last.
-func widenToRuns(query store.Query, runs []ledger.Run) store.Query {
+// slotsBeside returns the last slot of the first run and the first of the last, where they lie outside [from, to).
+func slotsBeside(device ledger.Key, runs []ledger.Run, from, to time.Time) []Window {
 	if len(runs) == 0 {
-		return query
+		return nil
 	}
-	if before := runs[0].Last(); before.Before(query.From) {
-		query.From = before
+	var windows []Window
+	if before := runs[0].Last(); before.Before(from) {
+		windows = append(windows, Window{Device: device, From: before, To: before.Add(time.Nanosecond)})
 	}
-	if after := runs[len(runs)-1].From; !after.Before(query.To) {
-		query.To = after.Add(time.Nanosecond)
+	if after := runs[len(runs)-1].From; !after.Before(to) {
+		windows = append(windows, Window{Device: device, From: after, To: after.Add(time.Nanosecond)})
 	}
-	return query
+	return windows
 }
 
-// findSpans fills in each timeline's spans in the period of a query.
+// findSpans adds to the timelines the spans that a query finds. The queries must come in order.
 func (r *Reviser) findSpans(timelines map[ledger.Key]*timeline, query store.Query) error {
 	// Devices seldom change, so this mostly selects no source, and reads no record.
+	isAsked := query.Source
 	query.Source = func(then *sdk.Source) bool {
-		t := timelines[ledger.KeyOf(then)]
-		return t != nil && !billedAlike(t.present, then)
+		return isAsked(then) && !billedAlike(timelines[ledger.KeyOf(then)].present, then)
 	}
 
 	devices := map[*sdk.Source]*pastDevice{}

@@ -81,7 +81,10 @@ func adoptOwn(r *Reviser, replaced []slotOffers, elsewhere map[ledger.Key][]ledg
 	return r.Store.Events.Record(nil, adoptionEvents(quarters, r.Clock.Now()))
 }
 
-func hasGoodPoint(run ledger.Run) bool { return len(run.Problems()) < len(run.Layout.Names) }
+// hasGoodPoint reports whether a point is Good in a run, or may have been.
+func hasGoodPoint(run ledger.Run) bool {
+	return run.IsCounted() || len(run.Problems()) < len(run.Layout.Names)
+}
 
 func groupByQuarter(slots []slotOffers, runs map[ledger.Key][]ledger.Run) []*contestedQuarter {
 	var quarters []*contestedQuarter
@@ -92,11 +95,7 @@ func groupByQuarter(slots []slotOffers, runs map[ledger.Key][]ledger.Run) []*con
 		if q == nil {
 			from := quarterOf(offers[0].Slot)
 			q = &contestedQuarter{Window: Window{Device: key.device, From: from, To: from.Add(quarter)}}
-			for _, run := range runs[key.device] {
-				if part := run.Within(q.From, q.To); part.Slots() > 0 {
-					q.elsewhere = append(q.elsewhere, part)
-				}
-			}
+			q.elsewhere = slices.Collect(ledger.UnfoldWithin(runs[key.device], q.From, q.To))
 			byStart[key] = q
 			quarters = append(quarters, q)
 		}
@@ -126,7 +125,7 @@ func (r *Reviser) replaceInQuarters(quarters []*contestedQuarter, offer Offer, t
 	if err != nil {
 		return err
 	}
-	adoptions, err := adoptionsIn(r.Store)
+	adoptions, err := adoptionsIn(r.Store, windows)
 	if err != nil {
 		return err
 	}

@@ -91,9 +91,17 @@ func (h History) Folded(from, to time.Time, margin int) ([]Run, error) {
 
 	// A run can have been entered before its device was put on the roll.
 	for i := range runs {
-		runs[i].Joined = runs[i].Joined || runs[i].From.Equal(fromNanos(h.device.since))
+		if since := h.device.since; since != 0 && runs[i].From.Equal(fromNanos(since)) {
+			runs[i].Joined = true
+		}
 	}
 	return runs, err
+}
+
+// FoldedRuns is [Ledger.Runs] with the runs folded, so that it takes little memory for a long period.
+func (h History) FoldedRuns(from, to time.Time) ([]Run, error) {
+	runs, err := h.Folded(from, to, 1)
+	return slices.DeleteFunc(runs, func(run Run) bool { return !run.To.After(from) || !run.From.Before(to) }), err
 }
 
 // pieceAt returns the patch that has a time, or else the part of a chunk that has it and lies under no patch.
