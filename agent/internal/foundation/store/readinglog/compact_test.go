@@ -129,11 +129,16 @@ func (p *plant) reader() *Reader {
 
 func (p *plant) readInOrder(yield func(*frame.Frame)) {
 	r := p.reader()
-	_, err := r.each(catalog.Position{}, nil, func(f *frame.Frame) error {
-		yield(f)
-		return nil
-	})
-	p.must(err)
+	var f frame.Frame
+	for next := (catalog.Position{Segment: 1}); next.Before(p.entry.End()); {
+		at, err := r.NextFrame(next, &f)
+		p.must(err)
+		if f.Len() == 0 {
+			break
+		}
+		yield(&f)
+		next = at.Add(f.Len())
+	}
 	p.must(r.files.Damage.Err())
 }
 
@@ -177,6 +182,16 @@ func TestASegmentOfSeveralStripesAndWindowsKeepsItsOrder(t *testing.T) {
 	expectSameRows(t, &got, &want)
 
 	got.Reset()
+	_, err := small.reader().each(catalog.Position{}, nil, func(f *frame.Frame) error {
+		got.AddAll(f)
+		return nil
+	})
+	sameSlot := func(a, b frame.Row) bool { return a.Slot == b.Slot && a.Source.Device == b.Source.Device }
+	if err != nil || got.Values.Len() > 0 || !slices.EqualFunc(got.Rows, want.Rows, sameSlot) {
+		t.Errorf("a reader of slots has %d rows with %d values; %v", len(got.Rows), got.Values.Len(), err)
+	}
+
+	got.Reset()
 	want.Reset()
 	r := small.reader()
 	plain.query(plain.reader(), 7, 9, want.AddAll)
@@ -206,7 +221,8 @@ func TestAReaderThatAlternatesBetweenStripesKeepsBothDecoded(t *testing.T) {
 	if second := decodedAt(all - 1); first+second != all {
 		t.Errorf("going forward keeps %d and then %d of %d rows", first, second, all)
 	}
-	if back, forth := decodedAt(0), decodedAt(all-1); back != all || forth != all {
+	back := decodedAt(0)
+	if forth := decodedAt(all - 1); back != all || forth != all {
 		t.Errorf("going back and forth keeps %d and then %d of %d rows", back, forth, all)
 	}
 }

@@ -119,15 +119,15 @@ func (r *Reader) LastRoll() ([]*sdk.Source, error) {
 // NextFrame replaces a frame's records with a few at or after from, and returns the position of the first. They are
 // either all outages or all readings. If the frame is then empty, that position is the end of the series.
 func (r *Reader) NextFrame(from catalog.Position, into *frame.Frame) (catalog.Position, error) {
-	return nextFrame(r, from, into, packedBatch.decode, nil)
+	return nextFrame(r, from, into, withValues, nil)
 }
 
 // nextFrame calls onSegment, unless that is nil, on entering each later segment.
 func nextFrame(
-	r *Reader, from catalog.Position, into *frame.Frame, decode decodeFunc, onSegment func(id int64),
+	r *Reader, from catalog.Position, into *frame.Frame, d detail, onSegment func(id int64),
 ) (catalog.Position, error) {
 	read := func(at catalog.Position) ([]*frame.Frame, int64, error) {
-		next, err := r.readBatch(at, decode, into)
+		next, err := r.readBatch(at, d, into)
 		if r.output != "" && len(into.Outages) > 0 {
 			next = dropSkipped(r, at, into)
 		}
@@ -148,7 +148,7 @@ func (r *Reader) each(
 ) (catalog.Position, error) {
 	var f frame.Frame
 	for {
-		first, err := nextFrame(r, from, &f, packedBatch.decodeSlots, onSegment)
+		first, err := nextFrame(r, from, &f, slotsOnly, onSegment)
 		if f.Len() == 0 {
 			return first, err
 		}
@@ -193,16 +193,23 @@ func filterAt(folder *seglog.Folder, at catalog.Position, record sdk.Record) cat
 	return filter
 }
 
-// decodeFunc is [packedBatch.decode], or a quicker form of it.
-type decodeFunc func(packedBatch, *frame.Frame) error
+// detail says how much of a reading its caller needs.
+type detail int
+
+const (
+	withValues detail = iota
+	// slotsOnly lets rows lack their values, which is much quicker.
+	slotsOnly
+)
 
 // readBatch replaces a frame's records with those from a position to the end of its batch, and returns the sequence
 // number after them.
-func (r *Reader) readBatch(from catalog.Position, decode decodeFunc, into *frame.Frame) (next int64, err error) {
+func (r *Reader) readBatch(from catalog.Position, d detail, into *frame.Frame) (next int64, err error) {
 	into.Reset()
 	var stubNext int64
 	// Decode inside the read, so that a batch which does not decode is handled as damage to the segment.
 	next, err = r.readPacked(from, nil, func(p packedBatch) (err error) {
+		p.slotsOnly = d == slotsOnly
 		if p.batch.kind == kindStub {
 			stubNext, err = readStub(r, p, from.Sequence, into)
 			return err
@@ -210,7 +217,10 @@ func (r *Reader) readBatch(from catalog.Position, decode decodeFunc, into *frame
 		if len(r.windows.recent) > 0 && p.batch.hasRows() { // The reader has left the compacted segments behind.
 			r.windows = windows{}
 		}
-		return decode(p, into)
+		if p.slotsOnly {
+			return p.decodeSlots(into)
+		}
+		return p.decode(into)
 	})
 	return cmp.Or(stubNext, next), err
 }

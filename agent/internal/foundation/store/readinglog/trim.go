@@ -99,7 +99,7 @@ func (t backlogTrim) readBacklog(r *Reader, e catalog.Entry) (*lostBacklog, erro
 	from := catalog.Position{Segment: e.ID}
 	var f frame.Frame
 	for from.Sequence < e.Count {
-		next, err := r.readBatch(from, packedBatch.decode, &f)
+		next, err := r.readBatch(from, slotsOnly, &f) // Commits wait meanwhile.
 		if err != nil {
 			return nil, err
 		}
