@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -62,5 +63,25 @@ func TestAnAnswerHasTheReadingsThatWaitForTheDisk(t *testing.T) {
 		if len(answer) != len(keys) {
 			t.Errorf("%s: the answer has %d of %d devices", name, len(answer), len(keys))
 		}
+	}
+}
+
+func TestRunsAreFoldedOnlyForACallerThatTakesThem(t *testing.T) {
+	l := ledger.New()
+	source := &sdk.Source{Device: "m", Interval: time.Second}
+	const rows = 1000
+	for i := range int64(rows) {
+		must(t, l.Add(&sdk.Reading{Source: source, Slot: time.Unix(900*i, 0), Revision: 1}))
+	}
+	request := RunsRequest{From: time.Unix(1000, 0), To: time.Unix(800_000, 0)}
+	plain, err := runsOfDevices(l, l.Keys(), request)
+	must(t, err)
+	request.Folded = true
+	folded, err := runsOfDevices(l, l.Keys(), request)
+	must(t, err)
+
+	unfolded := slices.Collect(ledger.UnfoldWithin(folded[0].Runs, request.From, request.To))
+	if len(folded[0].Runs) != 1 || !slices.Equal(unfolded, plain[0].Runs) {
+		t.Errorf("%d folded runs stand for %d, and there are %d plain ones", len(folded[0].Runs), len(unfolded), len(plain[0].Runs))
 	}
 }
