@@ -94,7 +94,9 @@ func makeReport(ctx context.Context, s Site, query ReportQuery, rows *spool.Spoo
 	job.needed.FindWholeFrom = !query.SkipWholeFrom
 	cells := spool.New(spoolMemoryBytes)
 	defer cells.Close()
-	job.peers, err = spoolExcerpts(ctx, s, s.findStores(ctx), job.needed, cells)
+	firstPage := job.needed
+	firstPage.Page = report.Page{MaxBytes: excerptPageBytes}
+	job.peers, err = spoolExcerpts(ctx, s, s.findStores(ctx), firstPage, cells)
 	if err != nil {
 		return Report{}, err
 	}

@@ -12,13 +12,12 @@ import (
 // excerptPageBytes is about how many bytes of summaries a store sends in one answer.
 const excerptPageBytes = 8 << 20
 
-// spoolExcerpts is [Site.gatherExcerpts] for a report of any size. It asks for a page at a time, and moves the
-// summaries to a spool. A member of an earlier release sends all in the first.
+// spoolExcerpts is [Site.gatherExcerpts] for a report of any size. It asks for a page at a time, from the request's on,
+// and moves the summaries to a spool. A member of an earlier release sends all in the first.
 func spoolExcerpts(
 	ctx context.Context, s Site, stores *peer.Stores, request PartRequest, cells *spool.Spool,
 ) (Part, error) {
 	request = request.forStores(ctx, s, stores)
-	request.Page = report.Page{MaxBytes: excerptPageBytes}
 	answers := peer.AskStores(ctx, stores, newQuestion(ctx, s.Folder, CallExcerpts, request, Folder.Excerpts))
 	for i := range answers {
 		if err := report.SpoolExcerpts(answers[i].Value.Excerpts, cells); err != nil {

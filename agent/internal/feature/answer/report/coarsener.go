@@ -15,12 +15,16 @@ import (
 )
 
 // NewCoarsener returns what makes a store's summaries coarser without changing the reports on them. It holds the
-// store's corrections as they are now, and the devices of the pipeline.
-func NewCoarsener(reader *store.Reader, site calendar.Calendar, sources []*sdk.Source) (*summary.Coarsener, error) {
+// store's corrections as they are now, and the devices of the pipeline. For the copy of a store, pass the corrections of
+// the agent's own store too, since the copy lacks those that were made after its member was lost.
+func NewCoarsener(
+	reader *store.Reader, site calendar.Calendar, sources []*sdk.Source, others ...correction.Correction,
+) (*summary.Coarsener, error) {
 	corrections, err := correction.Load(reader)
 	if err != nil {
 		return nil, err
 	}
+	corrections = corrections.With(others)
 	adoptions, err := revise.LoadAdoptions(reader, math.MinInt64, math.MaxInt64)
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 const (
 	stillToPoll   = "the slot is still to be polled"
 	pastRetention = "the slot's reading is past the retention, so it cannot be revised"
+	finalDay      = "the day's summary is coarse, and some of its readings are past the retention, so it cannot be revised"
 )
 
 // commit resolves the offers for some slots, which are in order, against the stored readings, and appends the
@@ -36,11 +37,16 @@ func (r *Reviser) commit(slots []slotOffers, elsewhere map[ledger.Key][]ledger.R
 		return err
 	}
 
+	finalDays := finalDaysOf(r.Store)
 	var revisions []sdk.Record
 	var replaced []slotOffers
 	for _, offers := range slots {
 		key := slotKeyOf(offers[0])
 		current := stored[key]
+		if current != nil && finalDays.Has(current.Slot) {
+			tally.refuse(finalDay, offers.countValues())
+			continue
+		}
 		if current == nil {
 			var refusal string
 			current, refusal = emptyReadingFor(offers[0], histories[key.device])
@@ -65,6 +71,12 @@ func (r *Reviser) commit(slots []slotOffers, elsewhere map[ledger.Key][]ledger.R
 		return err
 	}
 	return r.Store.Readings.Append(revisions)
+}
+
+func finalDaysOf(s *store.Store) store.FinalDays {
+	reader := s.Reader()
+	defer reader.Close()
+	return reader.FinalDays()
 }
 
 // firstAndLast returns the first and the last of some slots.

@@ -44,6 +44,8 @@ type deviceSet map[ledger.Key]bool
 type pass struct {
 	from, to int64
 	devices  deviceSet
+	// isLatestDay says that its round has no readings of a later day.
+	isLatestDay bool
 }
 
 // catchUp sums up the readings from a position to the end of the store.
@@ -57,7 +59,8 @@ func (s *summarizer) catchUp(ctx context.Context, from store.Position, to sink) 
 			return nil
 		}
 		for _, span := range r.plan() {
-			if err := s.recomputeSpan(ctx, span, to); err != nil {
+			p := pass{from: span.from, to: span.to, isLatestDay: Floor(span.from, Day) == Floor(r.lastQuarter, Day)}
+			if err := s.recomputeInGroups(ctx, p, span.devices, to); err != nil {
 				return err
 			}
 		}
@@ -71,13 +74,13 @@ func (s *summarizer) catchUp(ctx context.Context, from store.Position, to sink) 
 	}
 }
 
-// recomputeSpan takes as many devices at a time as fit in the memory of a pass.
-func (s *summarizer) recomputeSpan(ctx context.Context, span dirtySpan, to sink) error {
-	quarters := float64((span.to - span.from) / Quarter)
+// recomputeInGroups takes as many devices at a time as fit in the memory of a pass.
+func (s *summarizer) recomputeInGroups(ctx context.Context, p pass, waiting []*dirtyDevice, to sink) error {
+	quarters := float64((p.to - p.from) / Quarter)
 	if s.cellsPerQuarter == 0 {
 		s.cellsPerQuarter = firstCellsPerQuarter
 	}
-	for waiting := span.devices; len(waiting) > 0; {
+	for len(waiting) > 0 {
 		maxSeries := int(maxPassCells / max(1, quarters*s.cellsPerQuarter))
 		var group []*deviceCells
 		series := 0
@@ -86,7 +89,7 @@ func (s *summarizer) recomputeSpan(ctx context.Context, span dirtySpan, to sink)
 			series += waiting[0].series
 			waiting = waiting[1:]
 		}
-		if err := s.recompute(ctx, pass{from: span.from, to: span.to}, group, to); err != nil {
+		if err := s.recompute(ctx, p, group, to); err != nil {
 			return err
 		}
 		// The average falls slowly, since one group of devices that were away says little about the next.

@@ -92,9 +92,10 @@ func (e *editor) saveCells(u *bundle, p pass, fresh []*seriesCells, r *revisions
 		return false, nil
 	}
 
-	// Only the latest day gets recent rows, since they are joined when the next one begins.
+	// Only the latest day gets recent rows, since they are joined when another one begins. The bundle's own last slot
+	// does not always show which that is, since a wrong clock can have put it in the future.
 	day := Floor(p.from, Day)
-	isLatest := u.lastSlot() < day+Day
+	isLatest := p.isLatestDay || u.lastSlot() < day+Day
 	switch {
 	case !hasCells:
 	case isLatest && isFine && p.to-p.from <= maxRecentTime:

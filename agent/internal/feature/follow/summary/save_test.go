@@ -54,6 +54,22 @@ func TestQuarterHoursAreAppendedAndJoinedOnceTheirDayEnds(t *testing.T) {
 	r.check()
 }
 
+func TestAReadingInTheFutureDoesNotMakeEachPassRewriteItsDay(t *testing.T) {
+	r := newRig(t, newStoppedClock(), ampleDisk)
+	source := meter(time.Duration(Quarter))
+	r.add(source, monday.AddDate(1, 0, 0), 100)
+	must(t, r.writer.Update())
+	for i := range int64(3) {
+		r.add(source, monday.Add(time.Duration(i*Quarter)), float64(i))
+		unsaved := r.allCells()
+		must(t, r.writer.Update())
+		r.expectCells("once saved", unsaved)
+	}
+	if recent := r.number("SELECT count(*) FROM recent"); recent != 3 {
+		t.Errorf("three quarter hours have %d recent rows", recent)
+	}
+}
+
 func TestAnUpdateThatEndsAfterAnyTransactionLosesAndDoublesNothing(t *testing.T) {
 	r := newRig(t, newStoppedClock(), ampleDisk)
 	// The devices need more than one pass for a day.
