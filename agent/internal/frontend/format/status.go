@@ -37,6 +37,10 @@ func status(r *report.Row) ([]string, tone) {
 // statusCell describes both a row's consumption and its charge.
 func statusCell(r *report.Row, c charge) cell {
 	words, t := status(r)
+	if c.priced && c.amount == nil && r.Consumption != nil {
+		words = append(words, "cost unknown")
+		t = bad
+	}
 	if c.estimated && c.amount != nil && !r.Estimated {
 		words = append(words, "cost estimated")
 		t = max(t, warning)
