@@ -43,7 +43,8 @@ var changedAnswers = map[string][]struct {
 
 // Each archive has a pipeline, the store that it left at a kill -9, and in expected.json what commands then printed.
 // The store holds each type of value, outages, a revision, a run with holes and flaws, a dead letter, and the backlog
-// of the output "away". An archive is never made again: a new format gets a new one beside it.
+// of the output "away". From format 2 on, most of its readings are in a compacted segment.
+// An archive is never made again: a new format gets a new one beside it.
 func TestStoresOfEveryFormatOpenWhole(t *testing.T) {
 	archives, err := filepath.Glob("testdata/store-format-*.zip")
 	must(t, err)
