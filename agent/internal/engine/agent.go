@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/remote"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
@@ -50,6 +51,7 @@ type Agent struct {
 	pipeline   atomic.Pointer[pipeline.Pipeline]
 	backfill   atomic.Pointer[backfill.Backfill]
 	summaryLag *store.Lag
+	collector  stream.Collector
 
 	// writers are the goroutines that may store records, and followers those that
 	// read them. The followers stop later, so that they see every record.

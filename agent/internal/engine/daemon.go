@@ -32,7 +32,7 @@ type Daemon struct {
 	loading *stage
 	// owning runs the Owner. It stops first, so that links are handed over while the poller still runs.
 	owning *stage
-	// streams passes each new pipeline's streams to [stream.Run].
+	// streams passes each new pipeline's streams to [stream.Collector.Run].
 	streams chan []stream.Wiring
 	// streamErr is why samples could not be stored at the stop.
 	streamErr error
@@ -95,7 +95,7 @@ func (e *Engine) Start(st *store.Store, consoleURL string) (*Daemon, error) {
 	d.startJobs(p, firstSlots)
 	a.writers.start(func(ctx context.Context) { a.Reviser.Recheck(ctx, a.Log) })
 	a.writers.start(func(ctx context.Context) {
-		d.streamErr = stream.Run(ctx, a.diskDeadline, d.streams, st, a.Clock, a.Log)
+		d.streamErr = a.collector.Run(ctx, a.diskDeadline, d.streams, st, a.Clock, a.Log)
 	})
 	d.streams <- wiringsOf(p)
 	return d, nil

@@ -42,7 +42,13 @@ type SlowStage struct {
 // SlowStages returns the stages that cannot keep up now, in the order in which a reading passes them. It is given the
 // poller's status, which may be empty, and waits for no stage.
 func (a *Agent) SlowStages(polling poll.Status) []SlowStage {
-	slow := slices.Concat(a.slowInputs(polling), a.Devices.intake.slowStages(), a.slowOutputs())
+	slow := slices.Concat(a.slowInputs(polling), a.Devices.intake.slowStages())
+	isStore := func(s SlowStage) bool { return s.Stage == StageStore }
+	if waited := a.collector.Waited(); waited > maxCommitDelay && !slices.ContainsFunc(slow, isStore) {
+		reason := fmt.Sprintf("samples have waited %v to be stored", waited.Round(time.Second))
+		slow = append(slow, SlowStage{Stage: StageStore, Reason: reason})
+	}
+	slow = append(slow, a.slowOutputs()...)
 	a.noteSummaries()
 	if delay := a.summaryLag.Growing(); delay > maxSummaryDelay {
 		slow = append(slow, SlowStage{Stage: StageSummaries, Reason: fallingBehind(delay)})

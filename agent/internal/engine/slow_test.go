@@ -11,12 +11,13 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/engine"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// slowStage is a processor or a disk that takes a time which a test can change.
+// slowStage is a processor, a disk or an output that takes a time which a test can change.
 type slowStage struct {
 	delay atomic.Int64
 	// givesUp makes the processor fail at once, as the host does while a plugin is busy with an earlier check.
@@ -34,6 +35,18 @@ func (s *slowStage) Check(_ context.Context, _ host.CheckRequest) ([]host.Verdic
 }
 
 func (*slowStage) Forget(func(*sdk.Source) bool) {}
+
+func (*slowStage) Open(context.Context, string) (string, map[string]string, error) {
+	return "", nil, nil
+}
+
+func (s *slowStage) Write(context.Context, *frame.Batch, string) (map[int]string, error) {
+	s.wait()
+	return nil, nil
+}
+
+func (*slowStage) IsOpen() bool                 { return true }
+func (*slowStage) Finish(context.Context) error { return nil }
 
 // collectWithStatus is collect for an agent that is asked for its status, which lists the host's plugins.
 func (w *world) collectWithStatus(body func(*testAgent)) {
@@ -149,6 +162,24 @@ func TestStatusNamesAProcessorThatDoesNotAnswerInTime(t *testing.T) {
 			s.expectSlow(t)
 		})
 		expectEverySlot(w)
+	})
+}
+
+func TestStatusNamesAnOutputOnlyWhileItFallsBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		output := &slowStage{}
+		w := newWorld(t, t.TempDir(), 2*time.Second, 0)
+		w.collectWithStatus(func(s *testAgent) {
+			synctest.Wait()
+			must(t, engine.StartOutput(s.agent, "plant", output))
+			s.expectSlow(t)
+			output.delay.Store(int64(30 * time.Second))
+			time.Sleep(45 * time.Second)
+			s.expectSlow(t, "output plant")
+			output.delay.Store(0)
+			time.Sleep(30 * time.Second)
+			s.expectSlow(t)
+		})
 	})
 }
 

@@ -80,21 +80,13 @@ func (pr *Processor) packChecks(p *process, request CheckRequest) checkMessages 
 	readings.Processor = pr.id
 	readings.NewSources = newSources
 	readings.Live = request.Live
-	readings.Values = emptied(readings.Values)
+	if readings.Values == nil {
+		readings.Values = &wire.Values{}
+	}
+	readings.Values.Empty()
 	request.Readings.Values.Pack(readings.Values, 0, request.Readings.Values.Len())
 	m.readings = readings
 	return m
-}
-
-// emptied returns empty lists in the memory of the given ones, which may be nil.
-func emptied(v *wire.Values) *wire.Values {
-	return &wire.Values{
-		Types:  v.GetTypes()[:0],
-		Floats: v.GetFloats()[:0],
-		Ints:   v.GetInts()[:0],
-		Uints:  v.GetUints()[:0],
-		Bools:  v.GetBools()[:0],
-	}
 }
 
 // introduce returns the id of a row's source, and adds to the messages what the process has not been told of it.

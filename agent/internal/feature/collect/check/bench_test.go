@@ -3,6 +3,7 @@
 package check
 
 import (
+	"runtime"
 	"testing"
 	"time"
 
@@ -38,6 +39,16 @@ func BenchmarkAMillionValues(b *testing.B) {
 				b.StartTimer()
 				chain.CheckFrame(f, true)
 			}
+			// This must not grow with the number of seconds. It includes the last second's frame.
+			b.ReportMetric(liveMiB(), "live-MiB")
+			runtime.KeepAlive(f)
 		})
 	}
+}
+
+func liveMiB() float64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc) / (1 << 20)
 }

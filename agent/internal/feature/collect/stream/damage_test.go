@@ -124,7 +124,7 @@ func runAgent(t *testing.T, dir string, items []host.StreamItem) {
 		<-plugin.sent
 		stop()
 	}()
-	must(t, stream.Run(ctx, t.Context(), lists, s, clock.System{}, quiet))
+	must(t, new(stream.Collector).Run(ctx, t.Context(), lists, s, clock.System{}, quiet))
 	monitor.Run(ctx, 0, nil)
 
 	// Reading everything has the damage repaired that the start did not look for.

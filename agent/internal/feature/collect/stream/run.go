@@ -1,7 +1,7 @@
 // Package stream records the runs of stream inputs and has them analyzed. It
 // knows samples along an axis, and nothing of what they measure.
 //
-// Start with [Run]. It gives each input two goroutines: a receiver, which takes items from
+// Start with [Collector.Run]. It gives each input two goroutines: a receiver, which takes items from
 // the plugin, and an analysis, which feeds the stored runs to the analyzers. The items of all
 // receivers go through one queue to the recorder, which alone writes runs and blocks.
 package stream
@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
@@ -37,16 +38,33 @@ type Wiring struct {
 	Reviewer Reviewer
 }
 
+// Collector runs the stream inputs. The zero value is ready to use.
+type Collector struct {
+	queue atomic.Pointer[commit.Queue[[]receivedItem]] // nil until Run
+}
+
+// Waited returns for how long the oldest item that is not stored yet has waited for the disk.
+func (col *Collector) Waited() time.Duration {
+	queue := col.queue.Load()
+	if queue == nil {
+		return 0
+	}
+	return queue.Waited()
+}
+
 // Run records and analyzes runs until ctx ends, and then stores what the inputs
 // still hold. Each list of inputs that it receives replaces the last, and those that
 // are in both go on undisturbed. A store that fails is tried again until drainCtx ends.
-func Run(ctx, drainCtx context.Context, lists <-chan []Wiring, s *store.Store, c clock.Clock, log *slog.Logger) error {
+func (col *Collector) Run(
+	ctx, drainCtx context.Context, lists <-chan []Wiring, s *store.Store, c clock.Clock, log *slog.Logger,
+) error {
 	rec := newRecorder(s, log)
 	if err := rec.endOpenRuns(c.Now()); err != nil {
 		log.Error("cannot end the runs that were left open; the next start tries again", "error", err)
 	}
 
 	queue := commit.NewQueue(maxQueuedBytes, receivedItem.bytes, rec.commit, log)
+	col.queue.Store(queue)
 	allReceived := make(chan struct{})
 	recorded := make(chan error, 1)
 	go func() { recorded <- queue.Run(drainCtx, allReceived) }()

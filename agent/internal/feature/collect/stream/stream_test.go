@@ -77,7 +77,7 @@ func recordRun(t *testing.T, s *store.Store, reader *store.Reader, in Wiring, ty
 	ctx, stop := context.WithCancel(t.Context())
 	result := make(chan error)
 	lists := make(chan []Wiring)
-	go func() { result <- Run(ctx, t.Context(), lists, s, clock.System{}, discardLog) }()
+	go func() { result <- new(Collector).Run(ctx, t.Context(), lists, s, clock.System{}, discardLog) }()
 	lists <- []Wiring{in}
 	var runs []*store.Run
 	testserver.Eventually(t, "the analysis", func() bool {
