@@ -231,6 +231,9 @@ func TestThePaceRestsAsLongAsItWorkedUnlessSomebodyWaits(t *testing.T) {
 		stopped, stop := context.WithCancel(t.Context())
 		stop()
 		expectRest(stopped, "at a stop", 0)
+		p.rested = maxRest
+		expectRest(t.Context(), "after much rest", 0)
+		p.rested = 0
 		needsRoom <- struct{}{}
 		expectRest(t.Context(), "when the store needs room", 0)
 		expectRest(t.Context(), "from then on", 0)
