@@ -27,10 +27,15 @@ const (
 	referenceMaxDisk  = 10e9
 	agedPoints        = 10
 	daysPerYear       = 365.25
+	// referenceFineDays is the five weeks that always stay fine, and the five weeks of growth that history leaves free.
+	referenceFineDays = 70
+	// The sample is so many of the reference plant's devices, for two whole blocks of summaries.
+	sampleDevices = 8
+	sampleDays    = 32
 )
 
 var (
-	agedDevices  = pflag.Int("aged-devices", 10, "how many devices of ten points the aged store has")
+	agedDevices  = pflag.Int("aged-devices", 2, "how many devices of ten points the aged store has")
 	agedInterval = pflag.Duration("aged-interval", 5*time.Minute, "how often they are polled")
 	agedYears    = pflag.Float64("aged-years", 10, "for how long")
 )
@@ -52,17 +57,18 @@ type agedFill struct {
 	interval      time.Duration
 	start         time.Time
 	maxDisk       int64
+	// coarsens says that all history is brought to the level of days in the end.
+	coarsens bool
 }
 
 // agedTruth is what that prints.
 type agedTruth struct {
 	billTruth
-	PeakBytes int64
-	Bytes     map[string]int64 // of history, by file
-	History   struct {
-		Bytes       int64
-		CoarseUntil [3]time.Time `json:"coarse_until"`
-	}
+	PeakBytes, PeakHistory int64
+	// Reached has when history was first brought to the levels of hours, days and counters.
+	Reached [3]time.Time
+	// Bytes and CoarseBytes are what history has gained, by file, before and after `--coarsen`.
+	Bytes, CoarseBytes map[string]int64
 }
 
 func agedStore(site rig.Site) (bool, error) {
@@ -89,23 +95,25 @@ func agedStore(site rig.Site) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	fmt.Printf("  %d readings; the folder took at most %s\n", truth.Readings, humanize.Bytes(uint64(truth.PeakBytes)))
-	fill.printHistory(truth)
-
+	fits := fill.printSizes(truth)
 	took, err := fill.startAndBill(site, truth)
 	if err != nil {
 		return false, err
 	}
-	if err := printReferenceRate(site, today); err != nil {
+	referenceFits, err := projectReference(site, float64(truth.Bytes["events.db"])/fill.deviceDays())
+	if err != nil {
 		return false, err
 	}
-	return truth.PeakBytes <= fill.maxDisk && took < agedStartTarget, nil
+	return fits && referenceFits && took < agedStartTarget, nil
 }
+
+func (f agedFill) deviceDays() float64 { return float64(f.devices * f.days) }
 
 func (f agedFill) run(dir string) (agedTruth, error) {
 	cmd := exec.Command("go", "run", "./agent/benchdata", "--aged",
 		"--devices", strconv.Itoa(f.devices), "--days", strconv.Itoa(f.days), "--interval", f.interval.String(),
-		"--start", f.start.Format(time.DateOnly), "--max-disk", strconv.FormatInt(f.maxDisk, 10), dir)
+		"--start", f.start.Format(time.DateOnly), "--max-disk", strconv.FormatInt(f.maxDisk, 10),
+		"--coarsen="+strconv.FormatBool(f.coarsens), dir)
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -116,38 +124,52 @@ func (f agedFill) run(dir string) (agedTruth, error) {
 	return truth, err
 }
 
-func (f agedFill) printHistory(truth agedTruth) {
-	pointDays := float64(f.devices * agedPoints * f.days)
-	fmt.Print("  history, in bytes for each point and day:")
-	for _, part := range []string{"ledger", "summaries", "events"} {
-		fmt.Printf(" %s %.1f;", part, float64(truth.Bytes[part+".db"])/pointDays)
-	}
-	reference := float64(truth.History.Bytes) / pointDays * referenceDevices * agedPoints * referenceDays
-	fmt.Printf(" that makes %s for 10,000 points and ten years\n", humanize.Bytes(uint64(reference)))
-	for i, level := range []string{"hours", "days", "counters"} {
-		if until := truth.History.CoarseUntil[i]; !until.IsZero() {
-			fmt.Printf("  at the level of %s until %s\n", level, until.Format(time.DateOnly))
+// printSizes reports whether the folder and its history stayed within their limits, with the counters still fine.
+func (f agedFill) printSizes(truth agedTruth) bool {
+	share := f.maxDisk / 2
+	fmt.Printf("  %d readings; the folder took at most %s, and history at most %s of its share of %s\n", truth.Readings,
+		humanize.Bytes(uint64(truth.PeakBytes)), humanize.Bytes(uint64(truth.PeakHistory)), humanize.Bytes(uint64(share)))
+	for i, level := range []string{"statistics by the hour", "statistics by the day", "counters by the day"} {
+		if since := truth.Reached[i]; !since.IsZero() {
+			fmt.Printf("  after %.1f years the oldest days began to have %s\n", since.Sub(f.start).Hours()/24/daysPerYear, level)
 		}
 	}
+	countersAreFine := truth.Reached[len(truth.Reached)-1].IsZero()
+	return truth.PeakBytes <= f.maxDisk && truth.PeakHistory <= share && countersAreFine
 }
 
-// printReferenceRate measures a short time at the reference plant's interval, which has more gaps in a day.
-func printReferenceRate(site rig.Site, today time.Time) error {
-	const devices, days = 20, 10
-	fill := agedFill{
-		devices:  devices,
-		days:     days,
+// projectReference reports whether ten years of the reference plant fit in history's share. The aged store has fewer
+// gaps and fewer readings in a quarter hour, so it gives only the size of the events, in bytes for each device and day.
+// The rest comes from a sample at the plant's own interval, and is multiplied by the devices and the days.
+func projectReference(site rig.Site, eventBytes float64) (bool, error) {
+	sample := agedFill{
+		devices:  sampleDevices,
+		days:     sampleDays,
 		interval: referenceInterval,
-		start:    today.AddDate(0, 0, -days),
+		start:    time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
 		maxDisk:  referenceMaxDisk,
+		coarsens: true,
 	}
-	truth, err := fill.run(filepath.Join(site.Dir, "reference"))
+	truth, err := sample.run(filepath.Join(site.Dir, "sample"))
 	if err != nil {
-		return err
+		return false, err
 	}
-	fmt.Printf("  %d devices every %v for %d days, before any coarsening:\n", devices, referenceInterval, days)
-	fill.printHistory(truth)
-	return nil
+	fmt.Printf("  a sample of %d devices every %v for %d days takes, for each device and day:\n",
+		sample.devices, sample.interval, sample.days)
+	perDay := func(title string, bytes map[string]int64) float64 {
+		ledger := float64(bytes["ledger.db"]) / sample.deviceDays()
+		summaries := float64(bytes["summaries.db"]) / sample.deviceDays()
+		fmt.Printf("    %s: %.0f B of summaries and %.0f B of ledger\n", title, summaries, ledger)
+		return summaries + ledger + eventBytes
+	}
+	fine := perDay("in full", truth.Bytes)
+	coarse := perDay("with statistics by the day and counters by the quarter hour", truth.CoarseBytes)
+
+	total := referenceDevices * (referenceFineDays*fine + (referenceDays-referenceFineDays)*coarse)
+	fmt.Printf("  multiplied out, with %.0f B of events: %d devices for %d days, %d of them in full, take %s. Target: %s.\n",
+		eventBytes, referenceDevices, referenceDays, referenceFineDays,
+		humanize.SIWithDigits(total, 2, "B"), humanize.Bytes(referenceMaxDisk/2))
+	return total <= referenceMaxDisk/2, nil
 }
 
 // startAndBill checks the first month's bill on a running agent. It returns the time until that answered `status`.

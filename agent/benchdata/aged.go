@@ -11,18 +11,28 @@ import (
 	"os"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/aging"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// maxRecordsPerCommit bounds the memory of a fill. There is a commit at the end of each day too.
-const maxRecordsPerCommit = 50_000
+const (
+	// maxRecordsPerCommit bounds the memory of a fill.
+	maxRecordsPerCommit = 50_000
+	// commitDays is the most time between two commits. Each ends a segment, which takes most of a small plant's time.
+	commitDays = 7
+	// maxIdleHours is more than it takes for all history to be old, and for the notices of two levels.
+	maxIdleHours = 100 * 24
+	tinyDisk     = 64 << 10
+)
 
 // agedPlant is what `fillstore --aged` writes.
 type agedPlant struct {
@@ -34,6 +44,8 @@ type agedPlant struct {
 	maxDisk int64
 	// compacts is off in the test, where it would take most of the time.
 	compacts bool
+	// coarsens says that all history is brought to the level of days in the end.
+	coarsens bool
 	// onCommit, if set, is called after each commit with the truth so far.
 	onCommit func(agedTruth)
 }
@@ -45,9 +57,14 @@ type agedTruth struct {
 	WattHours map[string]*[24]int64
 	// PeakBytes is the largest size of the folder after any commit, update or compaction.
 	PeakBytes int64
-	// Bytes is what each part of history takes at the end, by the name of its file.
-	Bytes   map[string]int64
-	History store.HistoryState
+	// PeakHistory is the largest size of history after any commit.
+	PeakHistory int64
+	// Reached has, for each level, when history was first brought to it.
+	Reached [aging.Counters]time.Time
+	// Bytes is what each part of history has gained by the last poll, by the name of its file.
+	// CoarseBytes is what is left of that at the level of days.
+	Bytes, CoarseBytes map[string]int64
+	History            store.HistoryState
 }
 
 func runAged(args []string) error {
@@ -57,6 +74,7 @@ func runAged(args []string) error {
 	flags.DurationVar(&p.interval, "interval", time.Minute, "how often they are polled")
 	flags.IntVar(&p.days, "days", 1, "for how long")
 	flags.Int64Var(&p.maxDisk, "max-disk", 10e9, "in bytes")
+	flags.BoolVar(&p.coarsens, "coarsen", false, "bring all history to the level of days in the end")
 	start := flags.String("start", historyStart.Format(time.DateOnly), "the first day")
 	err := flags.Parse(args)
 	if err != nil {
@@ -112,20 +130,69 @@ type ager struct {
 
 func (a *ager) run(sources []*sdk.Source) error {
 	a.allowCoarsening(sources)
-	end := a.plant.start.AddDate(0, 0, a.plant.days)
-	for hour := a.plant.start; hour.Before(end); hour = hour.Add(time.Hour) {
-		a.pollHour(hour)
-		endsDay := hour.Add(time.Hour).Day() != hour.Day()
-		if endsDay || len(a.records) >= maxRecordsPerCommit {
+	empty, err := a.measureHistory(nil)
+	if err != nil {
+		return err
+	}
+	if err := a.collect(); err != nil {
+		return err
+	}
+	a.truth.Bytes, err = a.measureHistory(empty)
+	if err != nil || !a.plant.coarsens {
+		return err
+	}
+	if err := a.coarsenToDays(); err != nil {
+		return err
+	}
+	a.truth.CoarseBytes, err = a.measureHistory(empty)
+	return err
+}
+
+func (a *ager) collect() error {
+	const hoursPerDay = 24
+	hours := a.plant.days * hoursPerDay
+	for hour := 1; hour <= hours; hour++ {
+		a.pollHour(a.plant.start.Add(time.Duration(hour-1) * time.Hour))
+		if hour == hours || hour%(commitDays*hoursPerDay) == 0 || len(a.records) >= maxRecordsPerCommit {
 			if err := a.commit(); err != nil {
 				return err
 			}
 		}
-		if err := a.store.TendHistory(context.Background()); err != nil {
+		if err := a.tendHistory(); err != nil {
 			return err
 		}
 	}
-	return a.measureHistory()
+	return nil
+}
+
+func (a *ager) tendHistory() error {
+	if err := a.store.TendHistory(context.Background()); err != nil {
+		return err
+	}
+	state := a.store.Reader().History()
+	for level := a.truth.History.Reached; level < state.Reached; level++ {
+		a.truth.Reached[level] = a.clock.now
+	}
+	a.truth.History = state
+	return nil
+}
+
+// coarsenToDays leaves history next to no share, and lets time pass until only the counters are left to give up.
+func (a *ager) coarsenToDays() error {
+	if err := a.store.SetLimits(store.Limits{Retention: math.MaxInt64, MaxDisk: tinyDisk, NoStreams: true}); err != nil {
+		return err
+	}
+	lastPoll := a.clock.now
+	for range maxIdleHours {
+		a.clock.now = a.clock.now.Add(time.Hour)
+		if err := a.tendHistory(); err != nil {
+			return err
+		}
+		if state := a.truth.History; state.Reached == aging.Days && state.CoarseUntil[aging.Days-1].After(lastPoll) {
+			return nil
+		}
+	}
+	return fmt.Errorf("history did not come to rest at the level of days: %+v", a.truth.History)
 }
 
 func (a *ager) pollHour(hour time.Time) {
@@ -166,31 +233,44 @@ func (a *ager) commit() error {
 	a.truth.Readings += int64(len(a.records))
 	a.records = a.records[:0]
 	a.events = a.events[:0]
-	a.truth.History = a.store.Reader().History()
+
+	sizes, err := a.measureHistory(nil)
+	if err != nil {
+		return err
+	}
+	var history int64
+	for _, bytes := range sizes {
+		history += bytes
+	}
+	a.truth.PeakHistory = max(a.truth.PeakHistory, history)
 	if a.plant.onCommit != nil {
 		a.plant.onCommit(a.truth)
 	}
 	return nil
 }
 
-func (a *ager) measureHistory() error {
-	a.truth.History = a.store.Reader().History()
-	a.truth.Bytes = map[string]int64{}
+// measureHistory returns the size of each part of history, less a size that it had before.
+func (a *ager) measureHistory(before map[string]int64) (map[string]int64, error) {
+	sizes := map[string]int64{}
 	for _, name := range []string{ledger.Schema.File, summary.Schema.File, eventlog.Schema.File} {
 		bytes, err := store.FolderOf(a.store).File(name).UsedBytes()
 		if err != nil {
-			return fmt.Errorf("measuring %s: %w", name, err)
+			return nil, fmt.Errorf("measuring %s: %w", name, err)
 		}
-		a.truth.Bytes[name] = bytes
+		sizes[name] = bytes - before[name]
 	}
-	return nil
+	return sizes, nil
 }
 
 // allowCoarsening gives the summaries and the ledger what the engine would, for a site in UTC.
 func (a *ager) allowCoarsening(sources []*sdk.Source) {
+	site := calendar.Calendar{Zone: time.UTC}
 	a.summaries.SetCoarsener(func() (*summary.Coarsener, error) {
 		reader := a.store.Reader()
 		defer reader.Close()
-		return report.NewCoarsener(reader, calendar.Calendar{Zone: time.UTC}, sources)
+		return report.NewCoarsener(reader, site, sources)
+	})
+	a.store.SetLedgerRules(func() (ledger.Rules, error) {
+		return ledger.Rules{NextCut: completeness.NewCuts(site, correction.List{}).Next}, nil
 	})
 }

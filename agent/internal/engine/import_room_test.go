@@ -74,7 +74,7 @@ func TestAFullStoreCountsOnlyWhatAnImportItselfStores(t *testing.T) {
 		if err != nil || result.Added != rows {
 			t.Errorf("it adds %d values, with the error %v", result.Added, err)
 		}
-		if err := s.agent.Store.CheckRoom(2*rows, 1); err == nil {
+		if err := s.agent.Store.ImportRoom.Check(2*rows, 1); err == nil {
 			t.Error("the store is not full")
 		}
 	})

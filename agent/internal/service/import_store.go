@@ -51,7 +51,7 @@ func (s *Service) storePiece(ctx context.Context, piece tableimport.Piece, offer
 		points = max(points, len(reading.Values))
 	}
 	var tally revise.Tally
-	if err := s.agent.Store.CheckRoom(s.imports.of(piece.Start), points); err != nil {
+	if err := s.agent.Store.ImportRoom.Check(s.imports.of(piece.Start), points); err != nil {
 		return tally, err
 	}
 	if err := s.agent.Reviser.Revise(offer, &tally); err != nil {
@@ -61,7 +61,7 @@ func (s *Service) storePiece(ctx context.Context, piece tableimport.Piece, offer
 		s.imports.add(piece.Start, len(offer.Readings))
 	}
 
-	backlog := s.agent.Store.ReadingsPerSegment(points)
+	backlog := s.agent.Store.ImportRoom.ReadingsPerSegment(points)
 	if piece.Last {
 		s.imports.forget(piece.Start)
 		backlog = 0 // The first report then has nothing to sum up.
@@ -69,5 +69,5 @@ func (s *Service) storePiece(ctx context.Context, piece tableimport.Piece, offer
 	if err := s.agent.Summaries.UpdateIfBehind(ctx, backlog); err != nil {
 		return tally, fmt.Errorf("summing up the imported readings: %w", err)
 	}
-	return tally, s.agent.Store.CheckKept(piece.Start)
+	return tally, s.agent.Store.ImportRoom.CheckKept(piece.Start)
 }

@@ -316,7 +316,7 @@ func (r *rig) flipBit(file string, find []byte) {
 	must(r.t, f.Close())
 }
 
-func (r *rig) lastBatch() (data []byte) {
+func lastBatch(r *rig) (data []byte) {
 	must(r.t, r.segment().DB.QueryRow("SELECT data FROM batches ORDER BY seq_end DESC").Scan(&data))
 	return data
 }
@@ -330,7 +330,7 @@ func TestAFlippedBitInTheLogCostsOneBatchAndNotThoseAfterIt(t *testing.T) {
 		record.Problems[0].Reason = noiseText(30_000 + 2*slot)[slot*7:]
 		r.add(record)
 		if slot == 1 {
-			r.flipBit(r.segment().File()+"-wal", r.lastBatch()[9000:9100])
+			r.flipBit(r.segment().File()+"-wal", lastBatch(r)[9000:9100])
 		}
 	}
 	after := newRig(t)
@@ -351,7 +351,7 @@ func TestALostRevisionLeavesTheEarlierOneAndALaterOneOutranksIt(t *testing.T) {
 	revised.Revision = 2
 	r.add(revised)
 	file := r.segment().File()
-	data := r.lastBatch()
+	data := lastBatch(r)
 	must(t, r.Readings.Rotate())
 	r.flipBit(file, data)
 

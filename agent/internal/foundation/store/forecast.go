@@ -81,7 +81,7 @@ func (s *Store) Forecast() (Forecasts, error) {
 
 	// A disk that fills first removes no backlog, but stops the collecting.
 	if free := measureFree(s.folder.Dir.Path()); free >= 0 {
-		onDisk := s.roomUntilFull(free, room.Sizes.Total, readings.delivered+streams.delivered)
+		onDisk := roomUntilFull(s.folder, free, room.Sizes.Total, readings.delivered+streams.delivered)
 		streamsRoom := max(0, streams.Limit-streams.Bytes) + streams.delivered
 		untilFull := timeToFill(onDisk, readings.BytesPerSecond+historyRate, streams.BytesPerSecond, streamsRoom)
 		readings.Endurance = min(readings.Endurance, untilFull)
@@ -93,11 +93,11 @@ func (s *Store) Forecast() (Forecasts, error) {
 
 // roomUntilFull returns what the store can still write to a disk. On a full disk it gives up what has been delivered,
 // but never more than half of its size.
-func (s *Store) roomUntilFull(free, size, delivered int64) int64 {
+func roomUntilFull(folder *seglog.Folder, free, size, delivered int64) int64 {
 	peak := size
-	s.folder.Catalog.With(func(c *catalog.Contents) { peak = max(peak, c.LowSpacePeak) })
+	folder.Catalog.With(func(c *catalog.Contents) { peak = max(peak, c.LowSpacePeak) })
 	reclaimable := max(0, min(delivered, size-peak/2))
-	return max(0, free+reclaimable-2*s.folder.Quota.SegmentBytes(Readings))
+	return max(0, free+reclaimable-2*folder.Quota.SegmentBytes(Readings))
 }
 
 // timeToFill returns how long some room lasts at a rate, while something else takes up to otherLimit of it at otherRate.

@@ -137,7 +137,7 @@ func (h *history) save(state aging.State, durably bool) error {
 // announce stores its event once, since the id has only the store and the level.
 func (h *history) announce(level aging.Level, state aging.State) error {
 	site := *h.losses.site.Load()
-	h.folder.Log.Warn("history has outgrown its share of max_disk, so its oldest days get coarser", "gives_up", level.Loses())
+	h.folder.Log.Warn("history has nearly filled its share of max_disk, so its oldest days get coarser", "gives_up", level.Loses())
 	return h.events.Record(nil, []*sdk.Event{{
 		Type: eventlog.TypeCoarsened,
 		ID:   fmt.Sprintf("%s/%s/%s/%d", url.PathEscape(site), eventlog.TypeCoarsened, h.folder.Catalog.StoreID(), level),

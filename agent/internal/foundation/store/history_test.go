@@ -25,7 +25,7 @@ func alertEvents(second int) []*sdk.Event {
 	}
 }
 
-func (r *rig) addAlerts(from, count int) {
+func addAlerts(r *rig, from, count int) {
 	var events []*sdk.Event
 	for i := range count {
 		events = append(events, alertEvents(from+2*i)...)
@@ -33,7 +33,7 @@ func (r *rig) addAlerts(from, count int) {
 	must(r.t, r.Events.Record(nil, events))
 }
 
-func (r *rig) giveUpEvents(before time.Time) {
+func giveUpEvents(r *rig, before time.Time) {
 	for until := before; !until.IsZero(); {
 		var err error
 		until, err = r.Events.History().Coarsen(r.t.Context(), aging.Days, before)
@@ -43,7 +43,7 @@ func (r *rig) giveUpEvents(before time.Time) {
 }
 
 // eventIDs returns the ids of all events, as an output would get them.
-func (r *rig) eventIDs() (ids []string) {
+func eventIDs(r *rig) (ids []string) {
 	reader := r.Reader()
 	defer reader.Close()
 	for from := (Position{}); ; {
@@ -68,23 +68,23 @@ func TestOnlyAlertsThatHaveResolvedAndBeenDeliveredAreGivenUp(t *testing.T) {
 	ofRun[1].Run = "1"
 	kept := append(ofRun, alertEvents(4)[0], &sdk.Event{Type: EventLost, ID: "lost", Time: at(6)})
 	must(t, r.Events.Record(nil, kept))
-	r.addAlerts(10, 200)
+	addAlerts(r, 10, 200)
 	output.catchUp()
-	r.addAlerts(1000, 1)
-	r.addAlerts(5000, 1)
+	addAlerts(r, 1000, 1)
+	addAlerts(r, 5000, 1)
 	size := datadir.FileSize(r.path(eventlog.Schema.File)) + datadir.FileSize(r.path(eventlog.Schema.File+"-wal"))
 
-	r.giveUpEvents(at(2000))
+	giveUpEvents(r, at(2000))
 	want := []string{
 		"s/alert/2/firing", "s/alert/2/resolved", "s/alert/4/firing", "lost",
 		"s/alert/1000/firing", "s/alert/1000/resolved", "s/alert/5000/firing", "s/alert/5000/resolved",
 	}
-	if got := r.eventIDs(); !slices.Equal(got, want) {
+	if got := eventIDs(r); !slices.Equal(got, want) {
 		t.Errorf("the events are %v", got)
 	}
 	output.catchUp()
-	r.giveUpEvents(at(2000))
-	if got := r.eventIDs(); !slices.Equal(got, slices.Delete(want, 4, 6)[:6]) {
+	giveUpEvents(r, at(2000))
+	if got := eventIDs(r); !slices.Equal(got, slices.Delete(want, 4, 6)[:6]) {
 		t.Errorf("after delivery, the events are %v", got)
 	}
 
@@ -108,7 +108,7 @@ func TestAStartLeavesManyEventsUnreadAndFindsTheirDamageLater(t *testing.T) {
 	r := newRig(t)
 	r.start(0)
 	must(t, r.Events.Record(nil, []*sdk.Event{alertEvents(0)[0], alertEvents(2)[0]}))
-	r.addAlerts(10, 1100)
+	addAlerts(r, 10, 1100)
 	must(t, r.TendHistory(t.Context()))
 	must(t, r.Events.Record(nil, []*sdk.Event{alertEvents(2)[1], alertEvents(9000)[0]}))
 	must(t, r.Close())

@@ -66,7 +66,7 @@ func TestABacklogThatIsDamagedIsRepairedBeforeItIsForcedOut(t *testing.T) {
 	down := r.output("down", Readings)
 	r.add(bulkyReading(a, 0))
 	file := r.segment().File()
-	data := r.lastBatch()
+	data := lastBatch(r)
 	must(t, r.Readings.Rotate())
 	r.flipBit(file, data[9000:9100])
 	const slots = 60

@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 )
 
 // These are about the most that an imported reading, and each of its values, add to the segments, the ledger and the
@@ -39,37 +40,40 @@ func countFrom(segments []catalog.Entry, start Position) int64 {
 	return records
 }
 
+// ImportRoom says whether the store has room for an import.
+type ImportRoom struct{ folder *seglog.Folder }
+
 // ReadingsPerSegment returns how many readings of so many points take at most as much of the disk as a segment does.
-func (s *Store) ReadingsPerSegment(points int) int64 {
-	return s.folder.Quota.SegmentBytes(Readings) / int64(maxReadingBytes+points*maxValueBytes)
+func (r ImportRoom) ReadingsPerSegment(points int) int64 {
+	return r.folder.Quota.SegmentBytes(Readings) / int64(maxReadingBytes+points*maxValueBytes)
 }
 
-// CheckRoom returns an error if an import that has stored so many readings, of so many points, must store no more.
+// Check returns an error if an import that has stored so many readings, of so many points, must store no more.
 //
 // A full store makes room by removing its oldest readings. A large import would push out all the history that way, and
 // then its own beginning, and removed readings cannot be imported again. So it is stopped a segment short of the limit.
 // An import that takes less than a segment is let in, as polls are, or a store that has once filled could take none.
-func (s *Store) CheckRoom(stored int64, points int) error {
-	if stored < s.ReadingsPerSegment(points) {
+func (r ImportRoom) Check(stored int64, points int) error {
+	if stored < r.ReadingsPerSegment(points) {
 		return nil
 	}
 
-	margin := s.folder.Quota.SegmentBytes(Readings)
-	if s.folder.Trimmer.Room(Readings).Bytes < margin {
+	margin := r.folder.Quota.SegmentBytes(Readings)
+	if r.folder.Trimmer.Room(Readings).Bytes < margin {
 		return fmt.Errorf("the store has grown to %s, and would soon remove its oldest readings to keep within max_disk; "+
-			"raise max_disk", humanize.Bytes(uint64(s.folder.Dir.Size())))
+			"raise max_disk", humanize.Bytes(uint64(r.folder.Dir.Size())))
 	}
-	if free := measureFree(s.folder.Dir.Path()); s.roomOnDisk(free) < margin {
+	if free := measureFree(r.folder.Dir.Path()); r.roomOnDisk(free) < margin {
 		return fmt.Errorf("the disk of %s has only %s free, and the store would soon remove its oldest readings; "+
-			"free some space", s.folder.Dir, humanize.Bytes(uint64(free)))
+			"free some space", r.folder.Dir, humanize.Bytes(uint64(free)))
 	}
 	return nil
 }
 
 // CheckKept returns an error if the segment in which an import began, or a later one, is gone.
-func (s *Store) CheckKept(start Position) error {
+func (r ImportRoom) CheckKept(start Position) error {
 	next := start.Segment
-	for _, e := range s.folder.Catalog.Entries(Readings) {
+	for _, e := range r.folder.Catalog.Entries(Readings) {
 		if e.ID > next {
 			return errImportRemoved
 		}
@@ -79,12 +83,12 @@ func (s *Store) CheckKept(start Position) error {
 }
 
 // roomOnDisk returns how much the store can grow until it removes segments for lack of free space.
-func (s *Store) roomOnDisk(free int64) int64 {
+func (r ImportRoom) roomOnDisk(free int64) int64 {
 	if free < 0 {
 		return math.MaxInt64 // The system does not tell.
 	}
 	var peak int64
-	s.folder.Catalog.With(func(c *catalog.Contents) { peak = c.LowSpacePeak })
-	size := s.folder.Dir.Size()
-	return min(free, allowedSize(size, free, s.folder.Quota.Limits().Reserve(), peak)-size)
+	r.folder.Catalog.With(func(c *catalog.Contents) { peak = c.LowSpacePeak })
+	size := r.folder.Dir.Size()
+	return min(free, allowedSize(size, free, r.folder.Quota.Limits().Reserve(), peak)-size)
 }

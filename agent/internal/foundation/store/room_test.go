@@ -18,7 +18,7 @@ func importUntilStopped(r *rig, s *sdk.Source) (int, error) {
 	for count := 1; count < limit; count++ {
 		r.now = r.now.Add(10 * time.Second)
 		r.add(bulkyReading(s, count-1))
-		if err := r.CheckRoom(int64(count), bulkyPoints); err != nil {
+		if err := r.ImportRoom.Check(int64(count), bulkyPoints); err != nil {
 			return count, err
 		}
 	}
@@ -58,11 +58,11 @@ func TestAFullStoreTakesASmallImportAndTellsOfItsRemoval(t *testing.T) {
 
 	ends, _ := r.Ends()
 	r.add(bulkyReading(a, 100))
-	must(t, r.CheckRoom(1, bulkyPoints))
-	must(t, r.CheckKept(ends[Readings]))
+	must(t, r.ImportRoom.Check(1, bulkyPoints))
+	must(t, r.ImportRoom.CheckKept(ends[Readings]))
 
 	r.collectBulky(a, 101, 200, func() {})
-	if err := r.CheckKept(ends[Readings]); !errors.Is(err, errImportRemoved) {
+	if err := r.ImportRoom.CheckKept(ends[Readings]); !errors.Is(err, errImportRemoved) {
 		t.Errorf("with the imported reading gone, the error is %v", err)
 	}
 }

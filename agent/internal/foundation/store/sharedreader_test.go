@@ -12,7 +12,7 @@ import (
 )
 
 // queryShared describes the records that the shared reader finds.
-func (r *rig) queryShared(from, to int, device string) (found []string) {
+func queryShared(r *rig, from, to int, device string) (found []string) {
 	r.t.Helper()
 	must(r.t, r.QueryReadings(queryOf(from, to, device), func(record sdk.Record) error {
 		found = append(found, describe(record))
@@ -53,7 +53,7 @@ func TestAReaderThatIsKeptFindsTheLatestRevisionsInOrderAsTheStoreGrows(t *testi
 				}
 			}
 		}
-		if diff := cmp.Diff(want, r.queryShared(from, slots, selected)); diff != "" {
+		if diff := cmp.Diff(want, queryShared(r, from, slots, selected)); diff != "" {
 			t.Fatalf("round %d (-want +got):\n%s", round, diff)
 		}
 	}
@@ -64,13 +64,13 @@ func TestAReaderThatIsKeptHasDamageRepaired(t *testing.T) {
 	a := source("a", time.Second)
 	r.start(0, a)
 	r.add(reading(a, 0, sdk.Good))
-	r.queryShared(0, 10, "")
-	r.queryShared(0, 10, "")
+	queryShared(r, 0, 10, "")
+	queryShared(r, 0, 10, "")
 
 	r.add(reading(a, 1, sdk.Good))
 	_, err := r.segment().DB.Exec("UPDATE batches SET last_slot = 0 WHERE seq_end = 2")
 	must(t, err)
-	r.queryShared(1, 10, "")
+	queryShared(r, 1, 10, "")
 	r.awaitRepairs()
 	if losses := r.Losses(); len(losses) != 1 {
 		t.Errorf("the losses are %+v", losses)

@@ -42,7 +42,8 @@ type Store struct {
 	Events   *eventlog.Writer
 	Outputs  *outputdb.DB
 	// Compactor does nothing unless the store's owner runs it, which must end before Close.
-	Compactor *compaction.Compactor
+	Compactor  *compaction.Compactor
+	ImportRoom ImportRoom
 
 	folder  *seglog.Folder
 	losses  *lossReporter
@@ -85,8 +86,9 @@ func newStore(dir datadir.Dir, o Options) *Store {
 		repairs:  repairs,
 		shared:   shared,
 
-		Compactor: compaction.New(folder),
-		history:   newHistory(folder, readings, events, losses),
+		Compactor:  compaction.New(folder),
+		ImportRoom: ImportRoom{folder: folder},
+		history:    newHistory(folder, readings, events, losses),
 	}
 }
 

@@ -97,8 +97,9 @@ func (d *diskChecker) checkHistory(state store.HistoryState) {
 	case state.Pending != 0:
 		const hoursPerDay = 24
 		a.Subject = fmt.Sprintf("level %d", state.Pending)
+		days := max(1, math.Ceil(state.NoticeLeft().Hours()/hoursPerDay))
 		a.Summary = fmt.Sprintf("%s; unless max_disk is raised within %.0f days, its oldest days give up %s",
-			size, math.Ceil(state.NoticeLeft().Hours()/hoursPerDay), state.Pending.Loses())
+			size, days, state.Pending.Loses())
 		if state.Pending == aging.Counters {
 			a.Severity = Critical
 		}

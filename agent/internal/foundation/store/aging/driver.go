@@ -29,7 +29,7 @@ type Host struct {
 	Announce func(Level, State) error
 }
 
-// Driver coarsens history while it is over its share. Only Growth is safe for concurrent use.
+// Driver coarsens history while it is over its target, which is a little below its share. Only Growth is safe for concurrent use.
 //
 // Coarsening cannot be undone, so no passing state may set it off. The driver goes by the size of rows and not of
 // files, waits for migrations, gives notice, and counts time only while it runs.
@@ -45,7 +45,7 @@ type Driver struct {
 	growth []float64 // bytes a second, in each of the last hours
 }
 
-// Round measures history, and coarsens it until it fits its share. Call it at least once an hour.
+// Round measures history, and coarsens it until it fits its target. Call it at least once an hour.
 func (d *Driver) Round(ctx context.Context, state State, parts []Entry, share int64, now time.Time) error {
 	var elapsed time.Duration
 	if !d.lastRound.IsZero() {
@@ -61,6 +61,9 @@ func (d *Driver) Round(ctx context.Context, state State, parts []Entry, share in
 	r := round{host: d.Host, state: state, parts: parts, before: state.fineFrom(now)}
 	err := r.measure()
 	if err == nil {
+		if state.Bytes > 0 {
+			r.state.Gains[0] += r.state.Bytes - state.Bytes
+		}
 		d.noteGrowth(r.state.Bytes, elapsed)
 		err = r.coarsen(ctx)
 	}
@@ -121,7 +124,7 @@ func (r *round) measure() error {
 	return nil
 }
 
-func (r *round) isOver() bool { return r.state.Bytes > r.state.Share && !r.migrating }
+func (r *round) isOver() bool { return r.state.Bytes > r.state.target() && !r.migrating }
 
 func (r *round) coarsen(ctx context.Context) error {
 	if r.isOver() && r.before.IsZero() { // The agent has not run for long enough to know what is old.
@@ -134,11 +137,11 @@ func (r *round) coarsen(ctx context.Context) error {
 			return err
 		}
 	}
-	if !r.isOver() {
+	if r.migrating {
 		r.state.endWait()
 		return nil
 	}
-	r.state.Exhausted = true
+	r.state.settle()
 	return nil
 }
 

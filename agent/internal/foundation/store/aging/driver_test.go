@@ -103,10 +103,10 @@ func TestHistoryGoesThroughTheLevelsOldestFirstAndAfterNotice(t *testing.T) {
 		if !slices.IsSortedFunc(own, func(a, b Level) int { return int(b - a) }) || r.fineDays() < min(len(own), 35) {
 			t.Fatalf("the days are at %v", own)
 		}
-		if r.state.Bytes > r.share && r.state.Pending == 0 && !r.state.Exhausted {
-			t.Fatalf("history is over its share, and says nothing: %+v", r.state)
+		if r.state.Bytes > r.share && !r.state.Exhausted {
+			t.Fatalf("history is over its share, and could be coarser: %+v", r.state)
 		}
-		if r.state.Bytes < r.share-bytesPerDay[0] && len(own) > 100 {
+		if r.state.Bytes < r.share*4/5-bytesPerDay[0] && len(own) > 100 {
 			t.Fatalf("history is coarser than it has to be: %+v", r.state)
 		}
 	}
@@ -115,6 +115,16 @@ func TestHistoryGoesThroughTheLevelsOldestFirstAndAfterNotice(t *testing.T) {
 	}
 	if until, _ := r.parts[0].Oldest(Counters); !until.Equal(r.state.CoarseUntil[Counters-1]) {
 		t.Errorf("coarse until %v, and the state is %+v", until, r.state)
+	}
+}
+
+func TestAnImportMakesHistoryNoCoarserThanItsSizeDemands(t *testing.T) {
+	r := newRig(t, 100_000)
+	r.run(60)
+	r.parts[1].days = append(r.parts[1].days, make([]Level, 700)...)
+	r.run(50)
+	if r.state.Reached != 0 || r.state.Pending != 0 || r.state.Bytes != 92_000 {
+		t.Errorf("the state is %+v", r.state)
 	}
 }
 
@@ -147,7 +157,7 @@ func TestNoPassingStateCoarsensHistory(t *testing.T) {
 		},
 	}
 	for name, pass := range states {
-		r := newRig(t, 20_000)
+		r := newRig(t, 25_000)
 		r.run(120) // Hours is in use by now.
 		before := slices.Clone(r.parts[0].days)
 		pass(r)

@@ -14,12 +14,18 @@ const (
 	// maxTick is the most running time that is counted between two rounds. More is downtime, or a jump of the clock.
 	maxTick = time.Hour
 
-	// notice is how long history must be over its share before it first gets coarser at a level, or by much at once.
+	// notice is how long history must be over its target before it first gets coarser at a level, or by much at once.
 	notice = week
 	// countersNotice is that time for the first coarsening of counters.
 	countersNotice = 30 * day
-	// History that is over its share by less than one part in slightExcessDivisor has merely grown.
+	// History that is over its target by less than one part in slightExcessDivisor of its share has merely grown.
 	slightExcessDivisor = 20
+	// headroomWeeks of growth are kept free in the share, so that the longest notice runs out before the share does.
+	// That is at most one part in maxHeadroomDivisor of the share.
+	headroomWeeks      = 5
+	maxHeadroomDivisor = 5
+	// History is near its target within nearWeeks of growth, which is more than a step of coarsening frees.
+	nearWeeks = 3
 )
 
 // State says how large and how coarse history is. The catalog keeps it. If it is lost, every wait begins anew.
@@ -36,11 +42,15 @@ type State struct {
 	Waited  time.Duration `json:"waited,omitempty"`
 	// Exhausted says that history is over its share, and cannot get coarser.
 	Exhausted bool `json:"exhausted,omitempty"`
+	// Least is the size to which history last came when it had nothing more to give and was still over its target.
+	Least int64 `json:"least,omitempty"`
 
 	// Weeks has what the clock showed at the start of each of the last weeks of running time, the newest first.
 	// WeekAge is the running time since the newest.
 	Weeks   [fineWeeks + 1]time.Time `json:"weeks,omitzero"`
 	WeekAge time.Duration            `json:"week_age,omitempty"`
+	// Gains has the bytes that history gained in each of those weeks, before any coarsening.
+	Gains [fineWeeks + 1]int64 `json:"gains,omitzero"`
 }
 
 // tick counts running time.
@@ -53,13 +63,35 @@ func (s *State) tick(now time.Time, elapsed time.Duration) {
 		copy(s.Weeks[1:], s.Weeks[:])
 		s.Weeks[0] = now.UTC().Truncate(time.Second)
 		s.WeekAge = 0
+		copy(s.Gains[1:], s.Gains[:])
+		s.Gains[0] = 0
 	}
+}
+
+// weeklyGain returns what history gains in a week. It is the median of the last weeks, which no import can move.
+func (s *State) weeklyGain() int64 {
+	gains := slices.Sorted(slices.Values(s.Gains[1:]))
+	return max(0, gains[len(gains)/2])
+}
+
+// target returns the size to which history is held.
+func (s *State) target() int64 {
+	return s.Share - min(headroomWeeks*s.weeklyGain(), s.Share/maxHeadroomDivisor)
 }
 
 // fineFrom returns the midnight from which history stays fine, or the zero time if all of it does. It goes by what the
 // clock showed weeks of running time ago, so that no jump of the clock makes recent history look old.
 func (s *State) fineFrom(now time.Time) time.Time {
-	earliest := slices.MinFunc(append(s.Weeks[:], now.Add(-fineWeeks*week)), time.Time.Compare)
+	earliest := now.Add(-fineWeeks * week)
+	for i, start := range s.Weeks {
+		if start.IsZero() {
+			return time.Time{}
+		}
+		age := time.Duration(i)*week + s.WeekAge
+		if from := start.Add(age - fineWeeks*week); from.Before(earliest) {
+			earliest = from
+		}
+	}
 	return earliest.UTC().Truncate(day)
 }
 
@@ -68,7 +100,7 @@ func (s *State) noticeFor(level Level) time.Duration {
 	switch {
 	case level > s.Reached && level == Counters:
 		return countersNotice
-	case level > s.Reached || s.Bytes-s.Share > s.Share/slightExcessDivisor:
+	case level > s.Reached || s.Bytes-max(s.target(), s.Least) > s.Share/slightExcessDivisor:
 		return notice
 	default:
 		return 0
@@ -85,10 +117,25 @@ func (s *State) await(level Level) bool {
 	return s.Waited < needed
 }
 
+// settle ends the wait of history that fits its target, or has nothing more to give. The notice of a new level goes on
+// while history stays near the target, since it shrinks in steps. Otherwise the alert would come and go, and the notice
+// would begin anew each time.
+func (s *State) settle() {
+	if s.Pending <= s.Reached || s.Bytes < s.target()-nearWeeks*s.weeklyGain() {
+		s.endWait()
+	}
+	s.Exhausted = s.Bytes > s.Share
+	s.Least = 0
+	if s.Bytes > s.target() {
+		s.Least = s.Bytes
+	}
+}
+
 func (s *State) endWait() {
 	s.Pending = 0
 	s.Waited = 0
 	s.Exhausted = false
+	s.Least = 0
 }
 
 // NoticeLeft returns the least running time until history is brought to the pending level.
