@@ -35,7 +35,7 @@ const (
 )
 
 var (
-	agedDevices  = pflag.Int("aged-devices", 2, "how many devices of ten points the aged store has")
+	agedDevices  = pflag.Int("aged-devices", 1, "how many devices of ten points the aged store has")
 	agedInterval = pflag.Duration("aged-interval", 5*time.Minute, "how often they are polled")
 	agedYears    = pflag.Float64("aged-years", 10, "for how long")
 )

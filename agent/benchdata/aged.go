@@ -29,9 +29,9 @@ const (
 	maxRecordsPerCommit = 50_000
 	// commitDays is the most time between two commits. Each ends a segment, which takes most of a small plant's time.
 	commitDays = 7
-	// maxIdleHours is more than it takes for all history to be old, and for the notices of two levels.
-	maxIdleHours = 100 * 24
-	tinyDisk     = 64 << 10
+	// maxIdleDays is more than it takes for all history to be old, and for the notices of two levels.
+	maxIdleDays = 100
+	tinyDisk    = 64 << 10
 )
 
 // agedPlant is what `fillstore --aged` writes.
@@ -88,7 +88,11 @@ func runAged(args []string) error {
 		return errors.New("give a folder, at least one device, and an interval that divides a quarter hour")
 	}
 
-	truth, err := p.fill(flags.Arg(0), slog.Default())
+	log := slog.Default()
+	if p.coarsens { // The store would complain of the tiny max_disk that brings this about.
+		log = slog.New(slog.DiscardHandler)
+	}
+	truth, err := p.fill(flags.Arg(0), log)
 	if err != nil {
 		return err
 	}
@@ -158,6 +162,9 @@ func (a *ager) collect() error {
 				return err
 			}
 		}
+		if hour%hoursPerDay != 0 {
+			continue
+		}
 		if err := a.tendHistory(); err != nil {
 			return err
 		}
@@ -183,8 +190,8 @@ func (a *ager) coarsenToDays() error {
 		return err
 	}
 	lastPoll := a.clock.now
-	for range maxIdleHours {
-		a.clock.now = a.clock.now.Add(time.Hour)
+	for range maxIdleDays {
+		a.clock.now = a.clock.now.Add(day)
 		if err := a.tendHistory(); err != nil {
 			return err
 		}

@@ -16,9 +16,10 @@ const (
 	// One poll in failureOdds fails, and a device has an alert in one hour of alertOdds.
 	failureOdds = 100
 	alertOdds   = 30 * 24
-	// A meter takes between half of peakWatts and all of it during the day shift, and counts in steps of countWattHours.
+	// A meter takes up to peakWatts during the day shift, and counts in steps of countWattHours.
 	peakWatts      = 72_000
 	countWattHours = 10
+	minLoad        = 0.2
 	// A sensor shows tenths, and wanders up to maxDrift of them from its mean.
 	maxDrift = 40
 )
@@ -30,7 +31,9 @@ type agedMeter struct {
 	// counts is what the counters show, and steps what they gained in the last interval.
 	counts, steps [agedCounters]int64
 	drift         [agedPoints]int64
-	polled        bool
+	// load is the part of peakWatts that the meter takes at most in this quarter hour.
+	load   float64
+	polled bool
 }
 
 func newAgedMeters(count int, interval time.Duration) []*agedMeter {
@@ -97,7 +100,11 @@ func (m *agedMeter) values() []sdk.Value {
 }
 
 func (m *agedMeter) changeLoad(slot time.Time) {
-	peak := max(2, int64(peakWatts*m.source.Interval.Hours()/countWattHours))
+	// Noise in each poll alone would average out, and make the quarter hours smaller on disk than real ones are.
+	if m.load == 0 || slot.Truncate(billInterval).Equal(slot) {
+		m.load = minLoad + (1-minLoad)*m.random.Float64()
+	}
+	peak := max(2, int64(m.load*peakWatts*m.source.Interval.Hours()/countWattHours))
 	for i := range m.steps {
 		m.steps[i] = peak/2 + m.random.Int64N(peak/2+1)
 		if slot.Hour() < shiftStartHour || slot.Hour() >= shiftEndHour {

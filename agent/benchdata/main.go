@@ -21,6 +21,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+const day = 24 * time.Hour
+
 // historyStart is the first slot of every store that the command makes.
 var historyStart = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
@@ -80,7 +82,7 @@ type fillOptions struct {
 func (o fillOptions) fill(dir string, sources []*sdk.Source, write func(filler) error) error {
 	f := filler{clock: &manualClock{now: o.start}}
 	var err error
-	f.store, err = store.Open(dir, store.Options{Site: "default", Limits: o.limits, Clock: f.clock, Log: o.log})
+	f.store, err = store.Open(dir, store.Options{Site: "default", Limits: o.limits, Clock: f.clock, Log: o.log, HistoryTick: day})
 	if err != nil {
 		return err
 	}

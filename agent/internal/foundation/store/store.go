@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/frame"
@@ -33,6 +34,9 @@ type Options struct {
 	// OnProblem, if set, is called with each reading that has a problem and is about to be stored.
 	// It runs under the write lock, so it must be brief and must not call the store.
 	OnProblem func(*frame.Row)
+	// HistoryTick is for an owner that ages the store on an injected clock, and calls TendHistory less than once an
+	// hour. It is the time between those calls.
+	HistoryTick time.Duration
 }
 
 // Store is the one writer of a data folder. Between Begin and Close it is safe for concurrent use.
@@ -66,6 +70,8 @@ func newStore(dir datadir.Dir, o Options) *Store {
 	full := &fullDisk{folder: folder, outputs: outputs}
 	low := &lowSpace{folder: folder, outputs: outputs, events: events}
 	shared := &sharedReader{}
+	history := newHistory(folder, readings, events, losses)
+	history.driver.MaxTick = o.HistoryTick
 	folder.Hooks = seglog.Hooks{
 		Backlogs:       outputs.Backlogs,
 		MakeRoom:       full.makeRoom,
@@ -88,7 +94,7 @@ func newStore(dir datadir.Dir, o Options) *Store {
 
 		Compactor:  compaction.New(folder),
 		ImportRoom: ImportRoom{folder: folder},
-		history:    newHistory(folder, readings, events, losses),
+		history:    history,
 	}
 }
 

@@ -35,6 +35,8 @@ type Host struct {
 // files, waits for migrations, gives notice, and counts time only while it runs.
 type Driver struct {
 	Host Host
+	// MaxTick replaces the hour of running time that is counted at most between two rounds, if it is longer.
+	MaxTick time.Duration
 
 	lastRound time.Time
 	// hourBytes is history's size when the present hour of running time began, and hourAge the time since.
@@ -49,7 +51,7 @@ type Driver struct {
 func (d *Driver) Round(ctx context.Context, state State, parts []Entry, share int64, now time.Time) error {
 	var elapsed time.Duration
 	if !d.lastRound.IsZero() {
-		elapsed = min(max(0, now.Sub(d.lastRound)), maxTick)
+		elapsed = min(max(0, now.Sub(d.lastRound)), max(maxTick, d.MaxTick))
 	}
 	d.lastRound = now
 	state.tick(now, elapsed)

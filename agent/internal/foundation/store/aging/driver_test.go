@@ -128,6 +128,16 @@ func TestAnImportMakesHistoryNoCoarserThanItsSizeDemands(t *testing.T) {
 	}
 }
 
+func TestHistoryThatHadNothingToGiveStillGivesNotice(t *testing.T) {
+	r := newRig(t, 1)
+	r.run(40)
+	r.state.Exhausted = true
+	r.run(10)
+	if r.state.Pending <= r.state.Reached || r.state.Exhausted {
+		t.Errorf("the state is %+v", r.state)
+	}
+}
+
 // noticeAtFirst returns the notice that the level which has been reached should have had.
 func (s *State) noticeAtFirst() time.Duration {
 	if s.Reached == Counters {

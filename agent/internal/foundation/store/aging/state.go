@@ -114,7 +114,11 @@ func (s *State) await(level Level) bool {
 		s.Pending = level
 		s.Waited = 0
 	}
-	return s.Waited < needed
+	if s.Waited >= needed {
+		return false
+	}
+	s.Exhausted = false // Its alert would hide the notice.
+	return true
 }
 
 // settle ends the wait of history that fits its target, or has nothing more to give. The notice of a new level goes on
