@@ -69,7 +69,7 @@ func TestTheConsoleShowsDevicesReportsAlertsAndThePipeline(t *testing.T) {
 
 	t.Log("the pipeline")
 	b.click("nav a", "Pipeline")
-	b.awaitText("main", "Plugins running 3 / 3", "An outage could last", "The whole store takes")
+	b.awaitText("main", "Plugins running 3 / 3", "An outage could last", "readings add about", "The whole store takes")
 	b.awaitText("tr", "webhook", "event · env · "+hostile, "refused: "+hostile)
 	b.checkPage()
 	b.click("nav a", "Rope")

@@ -150,3 +150,25 @@ func TestOnASmallDiskAStreamGivesUpItsAnalyzedRunsAndPushesNoReadingOut(t *testi
 		t.Errorf("the blocks are in %+v, and the readings in %+v", r.segments(Blocks), r.segments(Readings))
 	}
 }
+
+func TestTheForecastEndsBeforeASmallDiskIsFull(t *testing.T) {
+	r := newRig(t)
+	a := textSource()
+	r.fakeSmallDisk()
+	r.startWithOutputs(0, []*sdk.Source{a}, "db")
+	var promisedUntil time.Time
+	var forecasts Forecasts
+	for slot := 0; measureFree(r.dir) > 0; slot++ {
+		r.now = at(10 * slot)
+		r.add(bulkyReading(a, slot))
+		var err error
+		forecasts, err = r.Forecast()
+		must(t, err)
+		if until := r.now.Add(forecasts.Readings.Endurance); until.After(r.now) && until.After(promisedUntil) {
+			promisedUntil = until
+		}
+	}
+	if promisedUntil.IsZero() || !promisedUntil.Before(r.now) || forecasts.Readings.Endurance != 0 {
+		t.Errorf("full at %v, promised until %v, with %v left", r.now, promisedUntil, forecasts.Readings.Endurance)
+	}
+}
