@@ -29,6 +29,8 @@ type outageCase struct {
 	historyGrowth int64
 	// nearlyFull says that less than a segment is left, for which the forecast promises nothing.
 	nearlyFull bool
+	// compacts says that closed segments are compacted at once.
+	compacts bool
 }
 
 func TestTheForecastHoldsAndTheAlertComesBeforeTheFirstLoss(t *testing.T) {
@@ -37,6 +39,7 @@ func TestTheForecastHoldsAndTheAlertComesBeforeTheFirstLoss(t *testing.T) {
 		"a small max_disk":                           {limits: small, step: time.Second, recordBytes: 30_000},
 		"a store that is full of delivered readings": {limits: small, step: time.Minute, recordBytes: 30_000, upSteps: 30},
 		"history that grows":                         {limits: small, step: time.Minute, recordBytes: 15_000, historyGrowth: 10_000},
+		"segments that are compacted":                {limits: small, step: time.Minute, recordBytes: 30_000, compacts: true},
 		"history that is larger than max_disk": {
 			limits: small, step: time.Second, recordBytes: 10_000, files: map[string]int64{"summaries.db.old": 3 << 20},
 		},
@@ -83,6 +86,9 @@ func (c outageCase) run(t *testing.T) {
 		r.now = r.now.Add(c.step)
 		resize(t, r.store, "ledger.db.grown", int64(step)*c.historyGrowth)
 		add()
+		if c.compacts {
+			must(t, r.store.Compactor.CompactDue(t.Context()))
+		}
 	}
 
 	outage := r.now.Sub(down)
