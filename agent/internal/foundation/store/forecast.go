@@ -38,6 +38,10 @@ type Forecast struct {
 	Backlog, Spare int64
 	// Behind says that the backlog has a whole segment.
 	Behind bool
+	// From and End are the backlog's bounds.
+	From, End Position
+	// AwaitsSummaries says that readings which will soon have to go are not summarized yet.
+	AwaitsSummaries bool
 
 	// delivered is the size of the segments that could go at no loss.
 	delivered int64
@@ -69,6 +73,8 @@ func (s *Store) Forecast() (Forecasts, error) {
 	if err != nil {
 		return Forecasts{}, err
 	}
+
+	readings.AwaitsSummaries = s.folder.Trimmer.AwaitsSummaries()
 
 	// Until it has been measured, history is taken to grow as fast as the readings.
 	historyRate, measured := s.history.driver.Growth()
@@ -166,6 +172,8 @@ func (f *Forecast) findLargestBacklog(entries []catalog.Entry, backlogs []Backlo
 			f.Output = backlog.Output
 			f.Backlog = bytes
 			f.Behind = behind
+			f.From = backlog.From
+			f.End = backlog.End
 		}
 	}
 }

@@ -65,6 +65,15 @@ func (b *Board) Raise(a Alert) {
 	}
 }
 
+// restate renews the figures in the summary of an alert, if it is firing. It makes no event.
+func (b *Board) restate(key Key, summary string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if e := b.journal.firing[key]; e != nil {
+		e.Summary = b.journal.origin.prefix(key.Name, summary)
+	}
+}
+
 // Resolve ends an alert, if it is firing. The summary says what works again. An alert that keeps coming back ends only
 // after a delay in which it is not raised again.
 func (b *Board) Resolve(key Key, summary string) {

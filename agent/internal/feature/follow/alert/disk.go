@@ -20,6 +20,10 @@ const (
 	// It also fires when an output is behind and the room lasts less than minEndurance, since a small room can go from
 	// empty to full between two checks.
 	minEndurance = time.Minute
+	// While the output is behind, it resolves only at safeEndurance, since the forecast jumps whenever a file shrinks.
+	safeEndurance = 5 * time.Minute
+	// summariesPatience is how long the summaries may take to read what is about to be removed.
+	summariesPatience = CheckInterval
 
 	// The disk is measured checksPerEndurance times within the time that it would last, and at least every
 	// backlogCheckInterval.
@@ -27,7 +31,10 @@ const (
 	backlogCheckInterval = time.Minute
 )
 
-var backlogKey = Key{Name: config.DiskNearlyFull, Subject: "max_disk"}
+var (
+	backlogKey   = Key{Name: config.DiskNearlyFull, Subject: "max_disk"}
+	summariesKey = Key{Name: config.DiskNearlyFull, Subject: "summaries"}
+)
 
 // diskChecker raises the alerts about what takes the room in max_disk.
 type diskChecker struct {
@@ -36,6 +43,10 @@ type diskChecker struct {
 
 	checked time.Time
 	pause   time.Duration // from then until the next measurement
+	// ends has where the largest backlogs of readings and of streams ended then.
+	ends [2]store.Position
+	// awaitedSince is when the store was first seen to wait for the summaries, if it still does.
+	awaitedSince time.Time
 }
 
 // check takes hasStreams, since a run can begin at any time and fill its share fast.
@@ -51,28 +62,52 @@ func (d *diskChecker) check(outputs []Output, hasStreams bool, now time.Time) er
 	d.checked = now
 	d.pause = min(backlogCheckInterval, forecasts.Readings.Endurance/checksPerEndurance)
 	d.checkBacklogs([]store.Forecast{forecasts.Readings, forecasts.Streams}, outputs)
+	d.checkSummaries(forecasts.Readings, now)
 	return nil
 }
 
-// checkBacklogs warns before max_disk removes records that an output still lacks. A store that is at its limit with no
-// large backlog raises no alert.
+// checkBacklogs warns before max_disk removes records that an output still lacks. An output that keeps pace raises no
+// alert, however little room there is.
 func (d *diskChecker) checkBacklogs(forecasts []store.Forecast, outputs []Output) {
+	previousEnds := d.ends
+	for i, f := range forecasts {
+		d.ends[i] = f.End
+	}
 	hasRoom := true
-	for _, f := range forecasts {
-		if f.Backlog == 0 {
+	for i, f := range forecasts {
+		isFailing := slices.ContainsFunc(outputs, func(o Output) bool { return o.Name == f.Output && o.Failure != "" })
+		lags := f.Behind || isFailing || f.From.Before(previousEnds[i])
+		if f.Backlog == 0 || !lags {
 			continue
 		}
 		share := float64(f.Backlog) / float64(f.Backlog+f.Spare)
-		isFailing := slices.ContainsFunc(outputs, func(o Output) bool { return o.Name == f.Output && o.Failure != "" })
-		endsSoon := (f.Behind || isFailing) && float64(f.Spare) < f.BytesPerSecond*minEndurance.Seconds()
-		if share >= backlogHigh || endsSoon {
-			d.board.Raise(Alert{Key: backlogKey, Severity: Critical, Summary: describeBacklog(f, share)})
+		endsWithin := func(d time.Duration) bool { return f.BytesPerSecond > 0 && f.Endurance < d }
+		summary := describeBacklog(f, share)
+		d.board.restate(backlogKey, summary)
+		if share >= backlogHigh || (f.Behind || isFailing) && endsWithin(minEndurance) {
+			d.board.Raise(Alert{Key: backlogKey, Severity: Critical, Summary: summary})
 			return
 		}
-		hasRoom = hasRoom && share < backlogLow
+		hasRoom = hasRoom && share < backlogLow && !endsWithin(safeEndurance)
 	}
 	if hasRoom {
 		d.board.Resolve(backlogKey, "every backlog has room in max_disk again")
+	}
+}
+
+// checkSummaries warns before max_disk removes readings that are not summarized.
+func (d *diskChecker) checkSummaries(f store.Forecast, now time.Time) {
+	if !f.AwaitsSummaries {
+		d.awaitedSince = time.Time{}
+		d.board.Resolve(summariesKey, "the summaries have caught up")
+		return
+	}
+	if d.awaitedSince.IsZero() {
+		d.awaitedSince = now
+	}
+	if now.Sub(d.awaitedSince).Abs() >= summariesPatience {
+		d.board.Raise(Alert{Key: summariesKey, Severity: Critical, Summary: "the summaries are behind, and max_disk " +
+			"will soon remove readings that they need, so reports would lack them; raise max_disk"})
 	}
 }
 

@@ -65,7 +65,7 @@ func (b *lostBacklog) outputsWith(state delivery, part *backlogPart) []string {
 	return names
 }
 
-// reason names the outputs that have not stored all of the parts.
+// reason names the outputs that are not known to have stored all of the parts.
 func (b *lostBacklog) reason(parts ...*backlogPart) string {
 	var names []string
 	for i, output := range b.outputs {

@@ -45,6 +45,8 @@ type Writer struct {
 	// rotationDue is set while a new roll or new limits need a new segment that could not be created yet.
 	rotationDue bool
 	maintained  time.Time
+	// trimmedStep is how full the open segment was at the last trim.
+	trimmedStep int64
 }
 
 // NewWriter returns the writer of a folder's readings.
@@ -131,6 +133,8 @@ func (w *Writer) maintain() {
 	case segments.IsFull() || segments.Age(now) >= maxAge:
 		err := w.rotate()
 		w.folder.Report("begin a new segment", err)
+	case segments.Step() != w.trimmedStep:
+		w.trim(w.folder.Trimmer.TrimMidway)
 	}
 	// A rotation saves the ledger too. This check makes sure that it is saved even if rotations keep failing.
 	if w.committer.isLedgerSaveDue() {
@@ -169,15 +173,20 @@ func (w *Writer) rotate() error {
 
 	err := w.committer.saveLedger()
 	w.folder.Report("save the ledger", err)
-	err = w.outputs.Freeze(func(frozen outputdb.Frozen) error {
-		trim := backlogTrim{committer: &w.committer, frozen: frozen}
-		return w.folder.Trimmer.Trim(catalog.Readings, trim.recordLoss)
-	})
-	w.folder.Report("free space", err)
+	w.trim(func(lose seglog.BacklogLoser) error { return w.folder.Trimmer.Trim(catalog.Readings, lose) })
 
 	w.folder.Holds.SignalTooLarge(catalog.Readings)
 	w.folder.Hooks.StartRepairs()
 	return nil
+}
+
+// trim runs one of the trimmer's methods with the outputs' cursors frozen.
+func (w *Writer) trim(run func(seglog.BacklogLoser) error) {
+	w.trimmedStep = w.committer.segments.Step()
+	err := w.outputs.Freeze(func(frozen outputdb.Frozen) error {
+		return run(backlogTrim{committer: &w.committer, frozen: frozen}.recordLoss)
+	})
+	w.folder.Report("free space", err)
 }
 
 // LockLedger calls use with the writer's own ledger, and again if that meets damage. That ledger also has the records

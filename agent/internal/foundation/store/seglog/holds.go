@@ -138,12 +138,22 @@ func (h *Holds) SignalTooLarge(series catalog.Series) {
 				bytes += e.Bytes
 			}
 		}
-		if bytes < limit {
-			continue
+		if bytes >= limit {
+			hold.signal()
 		}
-		select {
-		case hold.tooLarge <- struct{}{}:
-		default:
-		}
+	}
+}
+
+// signal wakes the owner of the hold with a name, if there is one.
+func (h *Holds) signal(name string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.byName[name].signal()
+}
+
+func (h hold) signal() {
+	select {
+	case h.tooLarge <- struct{}{}:
+	default:
 	}
 }

@@ -49,9 +49,10 @@ func (l *Losses) Unreported() []catalog.LossEntry {
 	return losses
 }
 
-// BacklogReason is the reason of a loss that the disk limit has caused to these outputs.
+// BacklogReason is the reason of a loss that the disk limit has caused to these outputs. It must also be true of
+// records that were on their way to an output, which may yet store them.
 func BacklogReason(outputs []string) string {
-	return fmt.Sprintf("removed at max_disk before %s had taken it", strings.Join(outputs, " and "))
+	return fmt.Sprintf("removed at max_disk before %s had confirmed it", strings.Join(outputs, " and "))
 }
 
 // DamageReason is the reason of the outages and events that stand for damaged records.

@@ -23,7 +23,9 @@ type intake struct {
 	name catalog.Name
 	// emptyBytes is the size of the file before its first row, and bytes that of the rows.
 	emptyBytes, bytes int64
-	commits           int
+	// sealedBytes is the size of the file when it was closed.
+	sealedBytes int64
+	commits     int
 	// span is the time from the segment's start to its last commit.
 	span time.Duration
 }
@@ -69,10 +71,11 @@ func (m *meter) add(bytes int64, now time.Time) {
 }
 
 // seal ends the open segment. routine says that it has reached its size or its age.
-func (m *meter) seal(routine bool) {
+func (m *meter) seal(routine bool, fileBytes int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.continues = routine
+	m.open.sealedBytes = fileBytes
 	if routine && m.open.bytes > 0 {
 		m.closed = append(m.closed, m.open)
 		m.closed = m.closed[max(0, len(m.closed)-meteredSegments):]
@@ -127,6 +130,10 @@ func (w *Writer) Growth(openBytes int64) float64 {
 		if e, ok := w.folder.Catalog.Entry(segment.name); ok {
 			diskPerRowByte = max(diskPerRowByte, float64(e.Bytes)/float64(segment.bytes))
 		}
+	}
+	if diskPerRowByte == 0 && len(closed) > 0 { // They have all been removed.
+		newest := closed[len(closed)-1]
+		diskPerRowByte = float64(newest.sealedBytes) / float64(newest.bytes)
 	}
 	if diskPerRowByte > 0 || open.bytes == 0 {
 		return rate * diskPerRowByte

@@ -20,11 +20,11 @@ type Room struct {
 	Sizes datadir.Sizes
 }
 
-func (r Room) forcesOut(candidate Candidate) bool {
+func (r Room) forcesOut(candidate Candidate, least int64) bool {
 	if candidate.Cost == CostNothing {
-		return r.Bytes < 0 || candidate.pastRetention
+		return r.Bytes < least || candidate.pastRetention
 	}
-	return r.ForNeeded < 0
+	return r.ForNeeded < least
 }
 
 // Room measures the folder. All files but the streams' segments count against the share of readings.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
@@ -45,6 +46,8 @@ type Trimmer struct {
 	// inUse has, as its keys, the catalog.Name of each segment that has left the catalog but whose files could not be
 	// removed yet.
 	inUse sync.Map
+	// shortSince is the segment of readings that was open when room for unsummarized ones became short, or 0.
+	shortSince atomic.Int64
 }
 
 // Candidates returns a series' segments in the order in which they go: by their cost, and then oldest first.
@@ -79,6 +82,17 @@ func (t *Trimmer) Candidates(series catalog.Series, backlogs []Backlog) []Candid
 
 // Trim removes the segments past the retention that everyone has, and then as many as the series' share demands.
 func (t *Trimmer) Trim(series catalog.Series, loseBacklog BacklogLoser) error {
+	return t.trim(series, 0, loseBacklog)
+}
+
+// TrimMidway is Trim for readings while a segment fills. Other files grow meanwhile too, by more than a trim can foresee.
+// The open segment may use half of the room that Trim has left.
+func (t *Trimmer) TrimMidway(loseBacklog BacklogLoser) error {
+	return t.trim(catalog.Readings, -t.folder.Quota.SegmentBytes(catalog.Readings), loseBacklog)
+}
+
+// trim removes segments until the series has the least room.
+func (t *Trimmer) trim(series catalog.Series, least int64, loseBacklog BacklogLoser) error {
 	backlogs, err := t.folder.Hooks.Backlogs()
 	if err != nil {
 		return err
@@ -88,13 +102,20 @@ func (t *Trimmer) Trim(series catalog.Series, loseBacklog BacklogLoser) error {
 		t.folder.Report("remove a segment", err)
 	}
 
-	room := t.trimDamaged(series, 0)
-	for _, candidate := range t.Candidates(series, backlogs) {
+	room := t.trimDamaged(series, least)
+	candidates := t.Candidates(series, backlogs)
+	if series == catalog.Readings {
+		t.hurrySummaries(room, candidates)
+	}
+	for _, candidate := range candidates {
 		if candidate.Cost != CostNothing {
-			room = t.trimCopies(series, room, 0)
+			room = t.trimCopies(series, room, least)
 		}
-		if !room.forcesOut(candidate) {
+		if !room.forcesOut(candidate, least) {
 			continue
+		}
+		if candidate.unsummarized && t.waitsForSummaries(room, candidate) {
+			return nil // No later segment may go in its place.
 		}
 		if err := t.recordLoss(candidate, loseBacklog); err != nil {
 			return err
@@ -104,9 +125,9 @@ func (t *Trimmer) Trim(series catalog.Series, loseBacklog BacklogLoser) error {
 		}
 		room = t.Room(series)
 	}
-	room = t.trimCopies(series, room, 0)
+	room = t.trimCopies(series, room, least)
 
-	if series == catalog.Readings {
+	if series == catalog.Readings && least == 0 {
 		var err error
 		if room.Bytes < 0 {
 			err = errCannotShrink

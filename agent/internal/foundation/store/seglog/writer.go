@@ -12,6 +12,9 @@ import (
 // maxWALBytes is the size at which a segment's write-ahead log is emptied, unless segments are small.
 const maxWALBytes = 4 << 20
 
+// stepsPerSegment is how often the folder is measured while a segment fills.
+const stepsPerSegment = 8
+
 // Writer starts and ends the segments of one series. It is not safe for
 // concurrent use: the package that fills the segments guards it with its write lock.
 type Writer struct {
@@ -42,6 +45,11 @@ func (w *Writer) Resume(end catalog.Position) {
 
 // IsFull reports whether the open segment has reached its size.
 func (w *Writer) IsFull() bool { return w.bytes >= w.folder.Quota.SegmentBytes(w.series) }
+
+// Step returns how many of stepsPerSegment equal parts of the open segment are filled.
+func (w *Writer) Step() int64 {
+	return w.bytes * stepsPerSegment / max(1, w.folder.Quota.SegmentBytes(w.series))
+}
 
 // Age returns for how long the segment has been open. A step back of the clock counts as time passing.
 func (w *Writer) Age(now time.Time) time.Duration { return now.Sub(w.started).Abs() }
@@ -98,7 +106,8 @@ func (w *Writer) Seal() {
 	// If this fails, the log stays, and its records are just as safe.
 	_ = sqlite.Checkpoint(w.segment.DB)
 	w.segment.Close()
-	w.meter.seal(w.IsFull() || w.Age(w.folder.Clock.Now()) >= w.folder.Quota.SegmentAge(w.series))
+	routine := w.IsFull() || w.Age(w.folder.Clock.Now()) >= w.folder.Quota.SegmentAge(w.series)
+	w.meter.seal(routine, datadir.FileSize(w.segment.Path))
 	w.folder.Catalog.CloseSegment(catalog.NewEntry(w.segment.Name))
 }
 
