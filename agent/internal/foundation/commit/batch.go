@@ -8,14 +8,14 @@ import (
 
 // batcher is what a queue must know of T, which is a list of records. The zero T is an empty list.
 type batcher[T any] interface {
-	// bytes returns about how much memory the records take, and 0 if there are none.
-	bytes(records T) int
-	// canFollow reports whether records keep their order when they are added to a batch.
-	canFollow(batch, records T) bool
-	// add returns the batch with a copy of the records at its end.
-	add(batch, records T) T
-	// reset returns an empty batch with the memory of this one.
-	reset(batch T) T
+	// Bytes returns about how much memory the records take, and 0 if there are none.
+	Bytes(records T) int
+	// CanFollow reports whether records keep their order when they are added to a batch.
+	CanFollow(batch, records T) bool
+	// Add returns the batch with a copy of the records at its end.
+	Add(batch, records T) T
+	// Reset returns an empty batch with the memory of this one.
+	Reset(batch T) T
 }
 
 // NewQueue returns a queue of items, which stores nothing until Run. bytesOf says how much memory an item takes.
@@ -33,7 +33,7 @@ type sliceBatcher[T any] struct {
 	bytesOf func(T) int
 }
 
-func (b sliceBatcher[T]) bytes(items []T) int {
+func (b sliceBatcher[T]) Bytes(items []T) int {
 	total := 0
 	for _, item := range items {
 		total += max(b.bytesOf(item), 1)
@@ -41,25 +41,25 @@ func (b sliceBatcher[T]) bytes(items []T) int {
 	return total
 }
 
-func (sliceBatcher[T]) canFollow(_, _ []T) bool { return true }
+func (sliceBatcher[T]) CanFollow(_, _ []T) bool { return true }
 
-func (sliceBatcher[T]) add(batch, items []T) []T { return append(batch, items...) }
+func (sliceBatcher[T]) Add(batch, items []T) []T { return append(batch, items...) }
 
-func (sliceBatcher[T]) reset(batch []T) []T {
+func (sliceBatcher[T]) Reset(batch []T) []T {
 	clear(batch)
 	return batch[:0]
 }
 
 type frameBatcher struct{}
 
-func (frameBatcher) bytes(f *frame.Frame) int { return f.Bytes() }
+func (frameBatcher) Bytes(f *frame.Frame) int { return f.Bytes() }
 
-// canFollow keeps outages from overtaking readings, since a frame's outages count as coming first.
-func (frameBatcher) canFollow(batch, f *frame.Frame) bool {
+// CanFollow keeps outages from overtaking readings, since a frame's outages count as coming first.
+func (frameBatcher) CanFollow(batch, f *frame.Frame) bool {
 	return len(f.Outages) == 0 || len(batch.Rows) == 0
 }
 
-func (frameBatcher) add(batch, f *frame.Frame) *frame.Frame {
+func (frameBatcher) Add(batch, f *frame.Frame) *frame.Frame {
 	if batch == nil {
 		batch = &frame.Frame{}
 	}
@@ -67,7 +67,7 @@ func (frameBatcher) add(batch, f *frame.Frame) *frame.Frame {
 	return batch
 }
 
-func (frameBatcher) reset(batch *frame.Frame) *frame.Frame {
+func (frameBatcher) Reset(batch *frame.Frame) *frame.Frame {
 	if batch == nil {
 		return &frame.Frame{}
 	}

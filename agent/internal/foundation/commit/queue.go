@@ -68,7 +68,7 @@ func newQueue[T any](maxBytes int, b batcher[T], store func(T) error, log *slog.
 // Add queues a copy of some records. It blocks while the queue is full, as it is when
 // the disk is slow or full. Once Run has returned, Add drops the records.
 func (q *Queue[T]) Add(records T) {
-	bytes := q.batcher.bytes(records)
+	bytes := q.batcher.Bytes(records)
 	if bytes == 0 {
 		return
 	}
@@ -83,7 +83,7 @@ func (q *Queue[T]) Add(records T) {
 	}
 
 	last := q.batchFor(records)
-	last.records = q.batcher.add(last.records, records)
+	last.records = q.batcher.Add(last.records, records)
 	last.bytes += bytes
 	q.bytes += bytes
 	if last.bytes >= ampleBatchBytes && last.bytes-bytes < ampleBatchBytes {
@@ -95,7 +95,7 @@ func (q *Queue[T]) Add(records T) {
 func (q *Queue[T]) batchFor(records T) *batch[T] {
 	if n := len(q.waiting); n > 0 {
 		last := &q.waiting[n-1]
-		if last.bytes < maxBatchBytes && q.batcher.canFollow(last.records, records) {
+		if last.bytes < maxBatchBytes && q.batcher.CanFollow(last.records, records) {
 			return last
 		}
 	}
@@ -187,7 +187,7 @@ func (q *Queue[T]) commit(retryCtx context.Context, batches int) error {
 	for range batches {
 		records := q.take()
 		err := q.store(records)
-		records = q.batcher.reset(records)
+		records = q.batcher.Reset(records)
 		if err != nil {
 			err = q.retry(retryCtx, records, err)
 		}
@@ -206,7 +206,7 @@ func (q *Queue[T]) take() T {
 
 	if len(q.waiting) == 0 {
 		var none T
-		return q.batcher.reset(none)
+		return q.batcher.Reset(none)
 	}
 	q.storing = q.waiting[0]
 	q.waiting = slices.Delete(q.waiting, 0, 1)

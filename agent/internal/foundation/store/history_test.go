@@ -66,7 +66,7 @@ func TestOnlyAlertsThatHaveResolvedAndBeenDeliveredAreGivenUp(t *testing.T) {
 	ofRun := alertEvents(2)
 	ofRun[0].Run = "1"
 	ofRun[1].Run = "1"
-	kept := append(ofRun, alertEvents(4)[0], &sdk.Event{Type: EventLost, ID: "lost", Time: at(6)})
+	kept := append(slices.Clone(ofRun), alertEvents(4)[0], &sdk.Event{Type: EventLost, ID: "lost", Time: at(6)})
 	must(t, r.Events.Record(nil, kept))
 	addAlerts(r, 10, 200)
 	output.catchUp()

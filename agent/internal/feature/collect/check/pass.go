@@ -227,5 +227,6 @@ func addProblems(f *frame.Frame, row *frame.Row, problems []sdk.Problem) {
 		}
 		merged = append(merged, problem)
 	}
-	row.Problems = append(merged, old...)
+	merged = append(merged, old...)
+	row.Problems = merged
 }

@@ -84,7 +84,7 @@ func down(context.Context, host.CheckRequest) ([]host.Verdict, error) { return n
 func TestOnlyTheValuesOfALateCallAreLeftUnchecked(t *testing.T) {
 	const slow = checkTimeout / 2
 	const calls = 5
-	firstOnly := func(source *sdk.Source) []int { return []int{0} }
+	firstOnly := func(*sdk.Source) []int { return []int{0} }
 	afterADeadOne := chainOf(checkFunc(down), taking(slow))
 	afterADeadOne.steps.current[0].Selects = firstOnly
 

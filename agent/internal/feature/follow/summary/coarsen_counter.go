@@ -263,7 +263,8 @@ func (d *counterDay) join(cells []Cell, grain Grain) []Cell {
 	for i := range d.steps {
 		s := &d.steps[i]
 		if i == 0 || s.cell != d.steps[i-1].cell {
-			continues = append(continues, !s.edge && !(s.gap && s.keep && d.steps[i-1].keep))
+			breaks := s.edge || s.gap && s.keep && d.steps[i-1].keep
+			continues = append(continues, !breaks)
 		}
 	}
 

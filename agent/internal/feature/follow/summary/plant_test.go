@@ -80,10 +80,10 @@ func (r *rig) number(query string) (n int64) {
 	return n
 }
 
-func (r *rig) exec(statement string, args ...any) {
+func (r *rig) exec(statement string) {
 	r.t.Helper()
 	must(r.t, r.writer.file.Do(func(db *sql.DB) error {
-		_, err := db.Exec(statement, args...)
+		_, err := db.Exec(statement)
 		return err
 	}))
 }

@@ -37,7 +37,8 @@ func renewCells(old, fresh []Cell) []Cell {
 	if len(fresh) == 0 {
 		return old
 	}
-	cells := append(old[:0], notReplaced(old, fresh)...)
+	cells := old[:0]
+	cells = append(cells, notReplaced(old, fresh)...)
 	cells = append(cells, fresh...)
 	sortCells(cells)
 	return cells

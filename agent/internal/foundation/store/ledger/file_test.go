@@ -58,7 +58,7 @@ func TestAMissingRowIsAnErrorAndNoGap(t *testing.T) {
 func TestASalvageCostsOnlyTheRowThatWasHit(t *testing.T) {
 	const end = 20 * daySeconds
 	for removal, maxLost := range map[string]int64{
-		"DELETE FROM tails": int64(maxTailAge / int64(10*time.Second)),
+		"DELETE FROM tails": maxTailAge / int64(10*time.Second),
 		"DELETE FROM chunks WHERE start = (SELECT start FROM chunks ORDER BY start LIMIT 1 OFFSET 1)": end / 10 / 2,
 	} {
 		l, db := flakyLedger(t, end)

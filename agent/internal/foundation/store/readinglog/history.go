@@ -100,12 +100,12 @@ func (h ledgerHistory) apply(
 
 // periodsWithout returns, in order, the times before an end in which none of the segments has a slot.
 func periodsWithout(segments []catalog.Entry, end time.Time) []ledger.Period {
-	segments = slices.DeleteFunc(slices.Clone(segments), func(e catalog.Entry) bool { return e.Span.Empty() })
+	segments = slices.DeleteFunc(slices.Clone(segments), func(e catalog.Entry) bool { return e.Empty() })
 	slices.SortFunc(segments, func(a, b catalog.Entry) int { return cmp.Compare(a.First, b.First) })
 	var periods []ledger.Period
 	free := time.Unix(0, math.MinInt64)
 	for _, e := range segments {
-		from, to := e.Span.Period()
+		from, to := e.Period()
 		if !from.Before(end) {
 			break
 		}

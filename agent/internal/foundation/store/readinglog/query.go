@@ -254,9 +254,7 @@ func eachHit(r *Reader, q Query, hits []hit, yield func(i int, f *frame.Frame) e
 
 	startGroup(r, next, hits)
 	for first := 0; first < len(hits); first += batchesPerGroup {
-		finished := group
-		group = next
-		next = finished
+		group, next = next, group
 		startGroup(r, next, hits[first+len(group.hits):])
 		group.done.Wait()
 
