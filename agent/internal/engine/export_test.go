@@ -19,6 +19,7 @@ func DelayStore(a *Agent, wait func()) {
 		wait()
 		return store(f)
 	}
+	a.Devices.intake.queue.Waited() // Its lock orders the change before the next commit.
 }
 
 // FillQueue takes up the commit queue's room with values that belong to no reading.

@@ -72,23 +72,25 @@ func (s *Store) AddHistory(file string, part aging.Part) {
 	h.parts = append(h.parts, aging.Entry{Name: file, Part: part})
 }
 
-// RunHistory calls TendHistory at once and then every minute, until ctx ends. It also makes room for what history has
-// gained, and makes the check of the events that a start leaves out.
+// RunHistory calls TendHistory at once and then every minute while records come, until ctx ends. It also makes room for
+// what history has gained, and makes the check of the events that a start leaves out.
 func (s *Store) RunHistory(ctx context.Context) {
-	ticker := time.NewTicker(historyInterval)
-	defer ticker.Stop()
 	for {
+		_, changed := s.Ends()
 		err := s.TendHistory(ctx)
 		s.folder.Report("keep its history within its share of max_disk", err)
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(historyInterval):
 		}
 		err = s.folder.Trimmer.TrimUnneeded()
 		s.folder.Report("make room for its history", err)
 		err = s.Events.FinishCheck(ctx)
 		s.folder.Report("check its events", err)
+		if !catalog.AwaitChange(ctx, changed) {
+			return
+		}
 	}
 }
 

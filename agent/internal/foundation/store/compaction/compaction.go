@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// idleInterval is how often Run looks for work, and retryDelay how long a segment waits after a failure.
+	// idleInterval is how often Run looks for work while records come, and retryDelay how long a segment waits after a failure.
 	idleInterval = 10 * time.Second
 	retryDelay   = 10 * time.Minute
 )
@@ -62,9 +62,13 @@ func (c *Compactor) SetCopies(jobs func() []Job) { c.copies.Store(&jobs) }
 // Run compacts each segment that becomes due, at a pace that leaves most of a core to others, until ctx ends.
 func (c *Compactor) Run(ctx context.Context) {
 	for sleep(ctx, idleInterval) {
+		_, changed := c.folder.Catalog.Ends()
 		p := pacer{resumed: time.Now()}
 		err := c.compactDue(ctx, p.rest)
 		c.folder.Report("compact a segment", err)
+		if !catalog.AwaitChange(ctx, changed) {
+			return
+		}
 	}
 }
 
