@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 )
 
@@ -20,6 +22,9 @@ const (
 	// summaryTime is how long a run goes on after a whole quarter hour, so that it is summed up and compaction begins.
 	summaryTime = 4 * time.Minute
 )
+
+var millionTime = pflag.Duration("million-time", summaryPeriod,
+	"for at least how long million collects before the end of the quarter hour that it sums up")
 
 // cost is what one collector took for one load.
 type cost struct {
@@ -130,7 +135,7 @@ func (l load) awaitStart(repeats int) int {
 		margin       = 30 * time.Second
 	)
 	if l.wholeQuarter {
-		end := time.Now().Truncate(summaryPeriod).Add(2*summaryPeriod + summaryTime)
+		end := time.Now().Add(*millionTime).Truncate(summaryPeriod).Add(summaryPeriod + summaryTime)
 		return max(repeats, int(time.Until(end)/repeatLength))
 	}
 

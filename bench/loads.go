@@ -15,7 +15,7 @@ type load struct {
 	devices, points int
 	// checked gives Rollcall a range check and a rate check on every point. The peers have none.
 	checked bool
-	// wholeQuarter makes Rollcall's run last until it has summed up a whole quarter hour.
+	// wholeQuarter makes Rollcall's run last until it has summed up a quarter hour, by default a whole one.
 	wholeQuarter bool
 }
 

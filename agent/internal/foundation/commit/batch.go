@@ -26,7 +26,9 @@ func NewQueue[T any](maxBytes int, bytesOf func(T) int, store func([]T) error, l
 
 // NewFrameQueue is [NewQueue] for readings and outages.
 func NewFrameQueue(maxBytes int, store func(*frame.Frame) error, log *slog.Logger) *Queue[*frame.Frame] {
-	return newQueue(maxBytes, frameBatcher{}, store, log)
+	q := newQueue(maxBytes, frameBatcher{}, store, log)
+	q.ampleBytes = ampleFrameBytes
+	return q
 }
 
 type sliceBatcher[T any] struct {

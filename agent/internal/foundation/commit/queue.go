@@ -21,8 +21,8 @@ const (
 	// the store need for one commit. It is most of a second at a million values a second, so that even then a slow
 	// sync or a frozen processor does not hold up polling.
 	maxBatchBytes = 8 << 20
-	// ampleBatchBytes is the size at which a batch is worth a sync, and its commit begins without waiting for more.
-	ampleBatchBytes = 1 << 20
+	// ampleFrameBytes is the size at which a batch of readings is worth a sync. Larger ones would only take memory.
+	ampleFrameBytes = 1 << 20
 	// maxSpares is enough for one batch that is filled while another is stored.
 	maxSpares = 2
 )
@@ -30,11 +30,13 @@ const (
 // Queue is a queue in front of the store that is bounded in bytes. T is a list of records.
 type Queue[T any] struct {
 	maxBytes int
-	batcher  batcher[T]
-	store    func(T) error
-	log      *slog.Logger
-	ready    chan struct{} // signals that there is a new batch
-	hurry    chan struct{}
+	// ampleBytes is the size of a batch at which its commit begins without waiting for more.
+	ampleBytes int
+	batcher    batcher[T]
+	store      func(T) error
+	log        *slog.Logger
+	ready      chan struct{} // signals that there is a new batch
+	hurry      chan struct{}
 
 	mu      sync.Mutex
 	hasRoom sync.Cond
@@ -54,12 +56,13 @@ type batch[T any] struct {
 
 func newQueue[T any](maxBytes int, b batcher[T], store func(T) error, log *slog.Logger) *Queue[T] {
 	q := &Queue[T]{
-		maxBytes: maxBytes,
-		batcher:  b,
-		store:    store,
-		log:      log,
-		ready:    make(chan struct{}, 1),
-		hurry:    make(chan struct{}, 1),
+		maxBytes:   maxBytes,
+		ampleBytes: maxBatchBytes,
+		batcher:    b,
+		store:      store,
+		log:        log,
+		ready:      make(chan struct{}, 1),
+		hurry:      make(chan struct{}, 1),
 	}
 	q.hasRoom.L = &q.mu
 	return q
@@ -86,7 +89,7 @@ func (q *Queue[T]) Add(records T) {
 	last.records = q.batcher.Add(last.records, records)
 	last.bytes += bytes
 	q.bytes += bytes
-	if last.bytes >= ampleBatchBytes && last.bytes-bytes < ampleBatchBytes {
+	if last.bytes >= q.ampleBytes && last.bytes-bytes < q.ampleBytes {
 		q.Hurry()
 	}
 }
