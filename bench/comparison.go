@@ -22,7 +22,7 @@ func newComparison(collectors []collector, repeats int) *comparison {
 	return &comparison{collectors: collectors, repeats: repeats, measured: map[load]map[string]cost{}}
 }
 
-// costs returns what each collector takes under a load.
+// costs returns what each collector takes under a load. With an error, it returns those that came before.
 func (c *comparison) costs(site rig.Site, l load) (map[string]cost, error) {
 	if costs, ok := c.measured[l]; ok {
 		return costs, nil
@@ -32,7 +32,7 @@ func (c *comparison) costs(site rig.Site, l load) (map[string]cost, error) {
 	for _, collector := range c.collectors {
 		measured, err := l.measure(site, collector, c.repeats)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", collector.name, err)
+			return costs, fmt.Errorf("%s: %w", collector.name, err)
 		}
 		costs[collector.name] = measured
 	}
@@ -45,11 +45,11 @@ func (c *comparison) against(t target) func(rig.Site) (bool, error) {
 	return func(site rig.Site) (bool, error) {
 		fmt.Printf("%v, each second. Every slot must be delivered.\n", t.load)
 		costs, err := c.costs(site, t.load)
+		c.printCosts(costs)
 		if err != nil {
 			return false, err
 		}
 
-		c.printCosts(costs)
 		for _, f := range t.figures(costs) {
 			fmt.Println(" ", f)
 		}
@@ -62,7 +62,9 @@ func (c *comparison) printCosts(costs map[string]cost) {
 	defer table.Flush()
 	fmt.Fprintln(table, "  \tµs a poll\t(least–most)\tMiB\tbytes written\tkept\tdelivered\twhole after")
 	for _, collector := range c.collectors {
-		printCost(table, collector.name, costs[collector.name])
+		if measured, ok := costs[collector.name]; ok {
+			printCost(table, collector.name, measured)
+		}
 	}
 }
 
@@ -99,6 +101,8 @@ func checkMeasurement(l load, costs map[string]cost) error {
 	ours := costs[rollcallName]
 	peer, hasPeer := costs[telegrafMemoryName]
 	switch {
+	case ours.notSummarized != nil:
+		return ours.notSummarized
 	case ours.wrong > 0:
 		return fmt.Errorf("%d lines had wrong values", ours.wrong)
 	case ours.behind > 0:

@@ -38,7 +38,9 @@ type cost struct {
 	behind  int // slots that were older than maxLag at the end, and came only with the stop
 	// foundPlanted says that both checks flagged the wrong values that were planted for them.
 	foundPlanted bool
-	programs     []programCost
+	// notSummarized is set if the work of the quarter hour is missing from a run that should have it.
+	notSummarized error
+	programs      []programCost
 }
 
 // programCost is one process's part of a cost. Its memory is that at the collector's peak.
@@ -99,9 +101,7 @@ func (l load) measure(parent rig.Site, c collector, repeats int) (cost, error) {
 		return cost{}, err
 	}
 	if l.wholeQuarter && c.name == rollcallName {
-		if err := checkSummarized(site, to.Add(-summaryTime)); err != nil {
-			return cost{}, err
-		}
+		measured.notSummarized = checkSummarized(site, to.Add(-summaryTime))
 	}
 
 	measured.stopAndCountDelivered(running, sink, from, to)
